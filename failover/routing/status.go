@@ -1,0 +1,47 @@
+package routing
+
+// Routes of the operators' API on a controller. Both take an operator token.
+const (
+	// PathStatus answers a GET with a Status. Nodes serve it too.
+	PathStatus = "/v1/status"
+	// PathFailover takes a POST of a Failover, and answers with the Status once the table has changed.
+	// The new primary admits writes when that region's Writable is true.
+	PathFailover = "/v1/failover"
+)
+
+// Failover is an operator's request to move the primary.
+type Failover struct {
+	To   string `json:"to"`
+	Hard bool   `json:"hard"`
+	// DryRun checks the request, and answers with the status that it would lead to.
+	DryRun bool `json:"dry_run"`
+}
+
+// Status is the table together with what probes have last found.
+type Status struct {
+	Table
+	// Regions takes the place of the table's rows in JSON.
+	Regions []RegionStatus `json:"regions"`
+}
+
+// RegionStatus is a row of the table, and what probes have last found of the region.
+type RegionStatus struct {
+	Region
+	// Writable says that the region's fence is open.
+	Writable bool `json:"writable"`
+	Sessions int  `json:"sessions"`
+	Clients  int  `json:"clients"`
+	// LagMS is how far the region's data is behind the primary's.
+	LagMS int64        `json:"lag_ms"`
+	Nodes []NodeStatus `json:"nodes"`
+}
+
+// NodeStatus is the result of a node's business check.
+type NodeStatus struct {
+	Name  string `json:"name"`
+	Ready bool   `json:"ready"`
+	// Leader says that it leads its region's Raft group.
+	Leader bool `json:"leader"`
+	// Reason says why it is not ready.
+	Reason string `json:"reason,omitempty"`
+}

@@ -1,0 +1,58 @@
+// Package routing is the routing table, which says who is primary, and the messages that nodes, controllers and
+// operators exchange about it.
+package routing
+
+import (
+	"slices"
+	"time"
+)
+
+// State is a region's place in the table.
+type State string
+
+// The states of a region.
+const (
+	Up         State = "up"         // It serves clients.
+	Down       State = "down"       // A majority of controllers find it unhealthy, or it lost the primary role.
+	Recovering State = "recovering" // It is healthy, but does not yet follow the primary.
+)
+
+// Table is what the controllers have decided. A table is never changed in place.
+type Table struct {
+	// Deployment is drawn when the controllers first meet, so that two deployments never mix.
+	Deployment string `json:"deployment"`
+	// Version grows with every decision. It is 0 before the first.
+	Version uint64 `json:"version"`
+	// Epoch grows with every change of primary.
+	Epoch   int64  `json:"epoch"`
+	Primary string `json:"primary"`
+	// Successors are the regions that may take over.
+	Successors []string `json:"successors"`
+	Regions    []Region `json:"regions"`
+}
+
+// Region is one row of the table.
+type Region struct {
+	Name   string    `json:"name"`
+	State  State     `json:"state"`
+	Since  time.Time `json:"since"`
+	Reason string    `json:"reason"`
+}
+
+// Region returns the row of the named region.
+func (t Table) Region(name string) (Region, bool) {
+	i := slices.IndexFunc(t.Regions, func(r Region) bool { return r.Name == name })
+	if i < 0 {
+		return Region{}, false
+	}
+	return t.Regions[i], true
+}
+
+// IsSuccessor says whether the named region may take over.
+func (t Table) IsSuccessor(name string) bool { return slices.Contains(t.Successors, name) }
+
+// Serves says whether the named region serves its own clients, rather than sending them to the primary.
+func (t Table) Serves(name string) bool {
+	region, _ := t.Region(name)
+	return name == t.Primary || region.State == Up
+}

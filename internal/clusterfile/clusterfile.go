@@ -1,0 +1,63 @@
+// Package clusterfile is cluster.json: how `roskva dev` tells commands and tests where its processes are.
+package clusterfile
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+)
+
+// Name is the file's name in a dev folder.
+const Name = "cluster.json"
+
+// Cluster is the file's content. A pid is 0 while its process is not running.
+type Cluster struct {
+	Zone          string       `json:"zone"`
+	APIKey        string       `json:"api_key"`
+	OperatorToken string       `json:"operator_token"`
+	JWTSecret     string       `json:"jwt_secret"`
+	Regions       []Region     `json:"regions"`
+	Controllers   []Controller `json:"controllers"`
+}
+
+// Region is a database and the nodes beside it.
+type Region struct {
+	Name     string   `json:"name"`
+	Database Database `json:"database"`
+	Nodes    []Node   `json:"nodes"`
+}
+
+// Database is one PostgreSQL server.
+type Database struct {
+	DSN string `json:"dsn"`
+	PID int    `json:"pid"`
+}
+
+// Node is one `roskva serve`.
+type Node struct {
+	Name string `json:"name"`
+	URL  string `json:"url"`
+	PID  int    `json:"pid"`
+	Dir  string `json:"dir"`
+}
+
+// Controller is one `dnsctl serve`.
+type Controller struct {
+	Name string `json:"name"`
+	URL  string `json:"url"`
+	DNS  string `json:"dns"`
+	PID  int    `json:"pid"`
+}
+
+// Read loads the file at path.
+func Read(path string) (Cluster, error) {
+	var c Cluster
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return c, err
+	}
+	if err := json.Unmarshal(data, &c); err != nil {
+		return c, fmt.Errorf("%s is not a cluster file: %w", path, err)
+	}
+	return c, nil
+}

@@ -1,0 +1,74 @@
+// Package config holds the settings of nodes and controllers, and reads them from a file, ROSKVA_* variables and flags.
+package config
+
+import "time"
+
+// Deployment is what nodes and controllers both need to know.
+type Deployment struct {
+	// Regions lists every region. The first starts as primary. A node with none is a deployment by itself.
+	Regions []Region `mapstructure:"regions"`
+	// Controllers lists every controller: an odd number, and at least one if there are several regions.
+	Controllers []ControllerAddress `mapstructure:"controllers"`
+	// PeerSecret is what nodes and controllers show each other.
+	PeerSecret string `mapstructure:"peer_secret"`
+	// OperatorTokens may read the status and move the primary.
+	OperatorTokens []OperatorToken `mapstructure:"operator_tokens"`
+	Failover       Failover        `mapstructure:"failover"`
+	// LogLevel is debug, info, warn or error.
+	LogLevel string `mapstructure:"log_level"`
+}
+
+// Region is one region, as the process that reads the config reaches it.
+type Region struct {
+	Name string `mapstructure:"name"`
+	// Number, 1 to 15, is the last four bits of every version that the region writes. It never changes.
+	Number int `mapstructure:"number"`
+	// URL is where clients are sent to reach the region, such as its load balancer. Without it they are sent to a node.
+	URL string `mapstructure:"url"`
+	// Database is the DSN by which the other regions' PostgreSQL servers subscribe to this one. Only nodes need it.
+	Database string `mapstructure:"database"`
+	// DatabaseHost is the address or name that db.ZONE gives while the region is primary.
+	DatabaseHost string        `mapstructure:"database_host"`
+	Nodes        []NodeAddress `mapstructure:"nodes"`
+}
+
+// NodeAddress says where a node is.
+type NodeAddress struct {
+	Name string `mapstructure:"name"`
+	// URL is where clients reach it.
+	URL string `mapstructure:"url"`
+	// Peer is the host:port where nodes and controllers reach it.
+	Peer string `mapstructure:"peer"`
+}
+
+// ControllerAddress says where a controller is.
+type ControllerAddress struct {
+	Name string `mapstructure:"name"`
+	// Peer is the host:port where nodes and controllers reach it.
+	Peer string `mapstructure:"peer"`
+}
+
+// OperatorToken is an operator's credential. The name is recorded with what the operator decides.
+type OperatorToken struct {
+	Name  string `mapstructure:"name"`
+	Token string `mapstructure:"token"`
+}
+
+// Failover holds the times of the failover rules.
+type Failover struct {
+	// Lease is how long a successor's promise not to take over lasts.
+	Lease time.Duration `mapstructure:"lease"`
+	// Margin is how far a database clock may drift or jump within one lease.
+	Margin time.Duration `mapstructure:"margin"`
+	// MaxLag is how far a successor may fall behind before it is dropped.
+	MaxLag time.Duration `mapstructure:"max_lag"`
+	// DownAfter is how long a majority of controllers must find a region unhealthy before it is down.
+	DownAfter time.Duration `mapstructure:"down_after"`
+}
+
+func defaultDeployment() Deployment {
+	return Deployment{
+		Failover: Failover{Lease: 4 * time.Second, Margin: 500 * time.Millisecond, MaxLag: 10 * time.Second, DownAfter: 4 * time.Second},
+		LogLevel: "info",
+	}
+}

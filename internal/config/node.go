@@ -1,0 +1,78 @@
+package config
+
+import "time"
+
+// Node is the config of `roskva serve`.
+type Node struct {
+	// Name picks this node out of Regions.
+	Name string `mapstructure:"name"`
+	// Database is the DSN of this region's PostgreSQL.
+	Database string `mapstructure:"database"`
+	// Listen is the host:port of the public API.
+	Listen string `mapstructure:"listen"`
+	// PeerListen is the host:port for other nodes and the controllers. It defaults to this node's peer address.
+	PeerListen string `mapstructure:"peer_listen"`
+	// Dir holds the Raft state, all of which can be rebuilt.
+	Dir string `mapstructure:"dir"`
+	// Keys are the API keys.
+	Keys []string `mapstructure:"keys"`
+
+	Limits Limits `mapstructure:"limits"`
+	// Heartbeat is how often clients ping, and idle streams get a keep-alive.
+	Heartbeat time.Duration `mapstructure:"heartbeat"`
+	// ForgetAfter is how long an offline client's registrations are kept.
+	ForgetAfter time.Duration `mapstructure:"forget_after"`
+	// StaleAfter is the age of the primary's last heartbeat at which the node tells its clients that it is stale.
+	StaleAfter time.Duration `mapstructure:"stale_after"`
+	// WriteWait is how long a write waits for a primary before it is refused.
+	WriteWait time.Duration `mapstructure:"write_wait"`
+	// ReadWait is how long a read waits for its min_version.
+	ReadWait time.Duration `mapstructure:"read_wait"`
+	// PollInterval is how often the feed reads the log when no commit of Roskva's wakes it.
+	PollInterval time.Duration `mapstructure:"poll_interval"`
+	// LogRetention is how long a log entry is kept at the least.
+	LogRetention time.Duration `mapstructure:"log_retention"`
+	// IdempotencyRetention is how long an Idempotency-Key is remembered.
+	IdempotencyRetention time.Duration `mapstructure:"idempotency_retention"`
+
+	Deployment `mapstructure:",squash"`
+}
+
+// Limits bound what one request or client may ask.
+type Limits struct {
+	IDBytes       int `mapstructure:"id_bytes"`
+	ValueBytes    int `mapstructure:"value_bytes"`
+	Objects       int `mapstructure:"objects"`       // in one request
+	BodyBytes     int `mapstructure:"body_bytes"`    // of a request or a frame
+	Registrations int `mapstructure:"registrations"` // of one client
+}
+
+// DefaultNode returns the settings that a node has when nothing names others.
+func DefaultNode() Node {
+	return Node{
+		Listen:               "127.0.0.1:7400",
+		Dir:                  ".roskva/node",
+		Limits:               Limits{IDBytes: 1024, ValueBytes: 1 << 20, Objects: 10_000, BodyBytes: 8 << 20, Registrations: 100_000},
+		Heartbeat:            20 * time.Second,
+		ForgetAfter:          14 * 24 * time.Hour,
+		StaleAfter:           5 * time.Second,
+		WriteWait:            3 * time.Second,
+		ReadWait:             2 * time.Second,
+		PollInterval:         100 * time.Millisecond,
+		LogRetention:         5 * time.Minute,
+		IdempotencyRetention: 24 * time.Hour,
+		Deployment:           defaultDeployment(),
+	}
+}
+
+// Home returns the region that lists this node. A node with no regions in its config is the only one of "local".
+func (n Node) Home() Region {
+	for _, region := range n.Regions {
+		for _, node := range region.Nodes {
+			if node.Name == n.Name {
+				return region
+			}
+		}
+	}
+	return Region{Name: "local", Number: 1, Nodes: []NodeAddress{{Name: n.Name, URL: "http://" + n.Listen}}}
+}

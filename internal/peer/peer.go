@@ -1,0 +1,106 @@
+// Package peer carries calls between nodes and controllers: HTTP on the peer port, behind the deployment's secret.
+package peer
+
+import (
+	"bytes"
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/roskva/roskva/internal/wire"
+)
+
+// Client calls peers. It is safe for concurrent use.
+type Client struct {
+	secret string
+	http   *http.Client
+}
+
+// NewClient returns a client that shows secret. It never goes through a proxy.
+func NewClient(secret string) *Client {
+	transport := &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute}
+	return &Client{secret: secret, http: &http.Client{Transport: transport}}
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// NewRequest makes a POST to path at addr (host:port) that the peer's Guard lets through.
+func (c *Client) NewRequest(ctx context.Context, addr, path string, body io.Reader) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+addr+path, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Authorization", "Bearer "+c.secret)
+	return req, nil
+}
+
+// Call posts in as JSON and decodes the reply. What the peer's handler refuses comes back as a *wire.Problem.
+// Only ctx bounds the wait.
+func Call[Out any](ctx context.Context, c *Client, addr, path string, in any) (Out, error) {
+	var out Out
+	body, err := json.Marshal(in)
+	if err != nil {
+		return out, err
+	}
+	req, err := c.NewRequest(ctx, addr, path, bytes.NewReader(body))
+	if err != nil {
+		return out, err
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return out, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return out, wire.ReadProblem(resp)
+	}
+	reply, err := io.ReadAll(resp.Body)
+	if err == nil {
+		err = json.Unmarshal(reply, &out)
+	}
+	if err != nil {
+		return out, fmt.Errorf("read the reply of %s: %w", addr, err)
+	}
+	return out, nil
+}
+
+// Handle serves fn at path, for Call. An error that is no *wire.Problem is sent as a 503.
+func Handle[In, Out any](mux *http.ServeMux, path string, fn func(context.Context, In) (Out, error)) {
+	mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		// Reading to the end lets the server notice a caller that has gone, and cancel the context.
+		body, err := io.ReadAll(r.Body)
+		if err == nil {
+			err = json.Unmarshal(body, &in)
+		}
+		if err != nil {
+			wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "malformed call: %v", err).Write(w)
+			return
+		}
+		out, err := fn(r.Context(), in)
+		if problem, ok := errors.AsType[*wire.Problem](err); ok {
+			problem.Write(w)
+		} else if err != nil {
+			wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%v", err).Write(w)
+		} else {
+			wire.WriteJSON(w, http.StatusOK, out)
+		}
+	})
+}
+
+// Guard refuses every request that does not show secret. An empty secret admits nobody.
+func Guard(secret string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if secret == "" || subtle.ConstantTimeCompare([]byte(wire.Bearer(r)), []byte(secret)) != 1 {
+			wire.Problemf(http.StatusUnauthorized, wire.CodeUnauthorized, "peer_secret differs between the two processes").Write(w)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}

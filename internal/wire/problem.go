@@ -1,0 +1,87 @@
+package wire
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// Codes of problem documents, error frames and refused registrations. They never change.
+const (
+	CodeBadRequest         = "bad_request"
+	CodeBadID              = "bad_id"
+	CodeBadFrame           = "bad_frame"
+	CodeUnauthorized       = "unauthorized"
+	CodeForbidden          = "forbidden"
+	CodeNotFound           = "not_found"
+	CodeMethodNotAllowed   = "method_not_allowed"
+	CodePreconditionFailed = "precondition_failed"
+	CodeConflict           = "conflict"
+	CodeKeyReused          = "idempotency_key_reused"
+	CodeLimitExceeded      = "limit_exceeded"
+	CodeNoPrimary          = "no_primary"
+	CodeNotPrimary         = "not_primary"
+	CodeVersionNotReached  = "version_not_reached"
+	CodeOutcomeUnknown     = "outcome_unknown"
+	CodeUnavailable        = "unavailable"
+)
+
+// Problem is an RFC 9457 problem document, and an error.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+}
+
+// Problemf makes a problem whose detail is formatted as by fmt.Sprintf.
+func Problemf(status int, code, format string, args ...any) *Problem {
+	return &Problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (p *Problem) Error() string { return fmt.Sprintf("%s (%d %s)", p.Detail, p.Status, p.Code) }
+
+// Write sends the problem as the reply, with Retry-After where trying again can help.
+func (p *Problem) Write(w http.ResponseWriter) {
+	switch p.Status {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	write(w, p.Status, "application/problem+json", p)
+}
+
+// ReadProblem turns a failed reply into a problem. One that is no problem document, such as a proxy's error
+// page, gives a problem with its status and no code.
+func ReadProblem(resp *http.Response) *Problem {
+	var p Problem
+	if err := json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&p); err != nil || p.Code == "" {
+		return Problemf(resp.StatusCode, "", "the server answered %s", resp.Status)
+	}
+	p.Status = resp.StatusCode
+	return &p
+}
+
+// WriteJSON sends body as a JSON reply.
+func WriteJSON(w http.ResponseWriter, status int, body any) {
+	write(w, status, "application/json", body)
+}
+
+func write(w http.ResponseWriter, status int, contentType string, body any) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // It fails only when the caller has gone.
+}
+
+// Bearer returns the credential in a request's Authorization header, or "".
+func Bearer(r *http.Request) string {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
+}
