@@ -25,6 +25,8 @@ type Region struct {
 	Number int `mapstructure:"number"`
 	// URL is where clients are sent to reach the region, such as its load balancer. Without it they are sent to a node.
 	URL string `mapstructure:"url"`
+	// Address is the IP address that DNS gives for URL. Controllers need it when URL's host is a name.
+	Address string `mapstructure:"address"`
 	// Database is the DSN by which the other regions' PostgreSQL servers subscribe to this one. Only nodes need it.
 	Database string `mapstructure:"database"`
 	// DatabaseHost is the address or name that db.ZONE gives while the region is primary.
@@ -37,6 +39,8 @@ type NodeAddress struct {
 	Name string `mapstructure:"name"`
 	// URL is where clients reach it.
 	URL string `mapstructure:"url"`
+	// Address is the IP address that DNS gives for the node. Controllers need it when URL's host is a name.
+	Address string `mapstructure:"address"`
 	// Peer is the host:port where nodes and controllers reach it.
 	Peer string `mapstructure:"peer"`
 }
@@ -46,6 +50,8 @@ type ControllerAddress struct {
 	Name string `mapstructure:"name"`
 	// Peer is the host:port where nodes and controllers reach it.
 	Peer string `mapstructure:"peer"`
+	// Address is the IP address where resolvers reach its DNS server. Without it, NS records use Peer's host.
+	Address string `mapstructure:"address"`
 }
 
 // OperatorToken is an operator's credential. The name is recorded with what the operator decides.

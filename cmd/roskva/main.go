@@ -1,0 +1,20 @@
+// Command roskva runs a node or a whole local deployment, and is the API from a shell.
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/roskva/roskva/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(newRootCommand())) }
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "roskva",
+		Short: "Keep every client's view of PostgreSQL data fresh, through the loss of a datacenter",
+	}
+	return root
+}

@@ -1,0 +1,111 @@
+// Package cli is what the commands of roskva and dnsctl share: exit statuses, signals, logging and finding a cluster.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit statuses.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+type usageError struct{ error }
+
+// Usagef returns an error that makes Main exit with status 2.
+func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Main runs a program's root command and returns its exit status: 0 done, 1 failed, 2 wrong usage.
+// SIGINT, SIGTERM and SIGHUP cancel the command's context. Commands do their work in RunE: an error from before it
+// counts as wrong usage.
+func Main(root *cobra.Command) int {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // Asking for it would undo nohup.
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	defer stop()
+	return Run(ctx, root)
+}
+
+// Run is Main under the caller's context.
+func Run(ctx context.Context, root *cobra.Command) int {
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.InitDefaultCompletionCmd()
+	started := false // Cobra's own errors have no type, but all come before RunE.
+	onStart(root, func() { started = true })
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	root.PrintErrf("%s: %v\n", root.Name(), err)
+	if started && !errors.As(err, new(usageError)) {
+		return exitFailed
+	}
+	root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+	return exitUsage
+}
+
+// onStart has each command call started before its work.
+func onStart(cmd *cobra.Command, started func()) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			started()
+			return run(cmd, args)
+		}
+	} else if cmd.Run == nil && cmd.HasParent() {
+		// Left alone, a group answers an unknown subcommand with its help and success.
+		cmd.Args = cobra.NoArgs
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	for _, sub := range cmd.Commands() {
+		onStart(sub, started)
+	}
+}
+
+// Logger logs to standard error from the given level up: debug, info, warn or error. Anything else means info.
+func Logger(level string) *slog.Logger {
+	var least slog.Level
+	if least.UnmarshalText([]byte(level)) != nil {
+		least = slog.LevelInfo
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: least}))
+}
+
+// PrintJSON writes value as one line of JSON.
+func PrintJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// Await returns what read returns, or gives up when ctx ends. It is for reads of standard input, which a
+// signal does not interrupt; the read is left to end with the process.
+func Await[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}

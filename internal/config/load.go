@@ -1,0 +1,101 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-viper/mapstructure/v2"
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+)
+
+// FileFlag adds --config, which Load reads.
+func FileFlag(flags *pflag.FlagSet) {
+	flags.String("config", "", "config `file`: .yaml, .toml or .json (ROSKVA_CONFIG)")
+}
+
+// Load fills target, a pointer to a struct that holds the defaults, from the file that --config names, then ROSKVA_*
+// variables, then flags. A key that target lacks is an error.
+func Load(flags *pflag.FlagSet, target any) error {
+	v := viper.New()
+	for _, key := range keysOf(reflect.TypeOf(target).Elem(), "") {
+		if err := bind(v, flags, key); err != nil {
+			return fmt.Errorf("bind %s: %w", key, err)
+		}
+	}
+	path := os.Getenv(variable("config"))
+	if flag := flags.Lookup("config"); flag != nil && flag.Changed {
+		path = flag.Value.String()
+	}
+	if path != "" {
+		if err := readFile(v, path); err != nil {
+			return fmt.Errorf("config file %s: %w", path, err)
+		}
+	}
+
+	var found mapstructure.Metadata
+	err := v.Unmarshal(target, func(c *mapstructure.DecoderConfig) {
+		c.WeaklyTypedInput = false // It would read the secret 0123 as "83".
+		c.DecodeHook = convert
+		c.Metadata = &found
+	})
+	var p problems
+	p.addDecodeErrors(err)
+	slices.Sort(found.Unused)
+	for _, key := range found.Unused {
+		p.add(key, "there is no such key; check its spelling and its place against docs/configuration.md")
+	}
+	return p.err()
+}
+
+// bind names a key's variable and flag to viper, whose Unmarshal sees no variable that is not bound.
+func bind(v *viper.Viper, flags *pflag.FlagSet, key string) error {
+	name, variables := strings.ReplaceAll(key, "_", "-"), []string{key, variable(key)}
+	if key == "keys" {
+		name, variables = "key", append(variables, variable("key"))
+	}
+	if flag := flags.Lookup(name); flag != nil && flag.Changed {
+		return v.BindPFlag(key, flag)
+	}
+	return v.BindEnv(variables...)
+}
+
+func variable(key string) string {
+	return "ROSKVA_" + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
+}
+
+// keysOf lists the dotted keys of a struct's settings. A list is one setting.
+func keysOf(t reflect.Type, prefix string) []string {
+	var keys []string
+	for field := range t.Fields() {
+		key := prefix + field.Tag.Get("mapstructure")
+		switch {
+		case field.Anonymous:
+			keys = append(keys, keysOf(field.Type, prefix)...)
+		case field.Type.Kind() == reflect.Struct:
+			keys = append(keys, keysOf(field.Type, key+".")...)
+		default:
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func readFile(v *viper.Viper, path string) error {
+	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
+	if !slices.Contains([]string{"yaml", "yml", "toml", "json"}, format) {
+		return errors.New("its name must end in .yaml, .yml, .toml or .json")
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	v.SetConfigType(format)
+	return v.ReadConfig(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
+}

@@ -1,0 +1,99 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// NodeFlags adds the flags that LoadNode reads.
+func NodeFlags(flags *pflag.FlagSet) {
+	defaults := DefaultNode()
+	FileFlag(flags)
+	flags.String("database", "", "`DSN` of this region's PostgreSQL")
+	flags.String("listen", defaults.Listen, "`host:port` of the public API")
+	flags.String("dir", defaults.Dir, "`folder` for the Raft state")
+	flags.StringSlice("key", nil, "API `key`; repeat it for several")
+	flags.String("name", "", "this node's `name` among the config's regions")
+}
+
+// LoadNode reads and checks a node's config.
+func LoadNode(flags *pflag.FlagSet) (Node, error) {
+	n := DefaultNode()
+	if err := Load(flags, &n); err != nil {
+		return Node{}, err
+	}
+	var p problems
+	n.check(&p)
+	n.checkOwnSettings(&p)
+	n.checkPlace(&p)
+	if err := p.err(); err != nil {
+		return Node{}, err
+	}
+	return n, nil
+}
+
+func (n *Node) checkOwnSettings(p *problems) {
+	if n.Database == "" {
+		p.add("database", "it is missing; give --database postgres://USER:PASSWORD@HOST/DATABASE, or set ROSKVA_DATABASE")
+	} else {
+		p.dsn("database", n.Database, true)
+	}
+	p.hostPort("listen", n.Listen)
+	if n.PeerListen != "" {
+		p.hostPort("peer_listen", n.PeerListen)
+	}
+	if n.Dir == "" {
+		p.add("dir", "it is empty; name a folder for the Raft state")
+	}
+	if len(n.Keys) == 0 && len(n.Regions) > 0 {
+		p.add("keys", "there are none; give every node the same API keys, with --key or ROSKVA_KEYS")
+	}
+	for i, key := range n.Keys {
+		p.credential(fmt.Sprintf("keys[%d]", i), key)
+	}
+	positive(p, "limits.id_bytes", n.Limits.IDBytes)
+	positive(p, "limits.value_bytes", n.Limits.ValueBytes)
+	positive(p, "limits.objects", n.Limits.Objects)
+	positive(p, "limits.body_bytes", n.Limits.BodyBytes)
+	positive(p, "limits.registrations", n.Limits.Registrations)
+	positive(p, "heartbeat", n.Heartbeat)
+	positive(p, "forget_after", n.ForgetAfter)
+	positive(p, "stale_after", n.StaleAfter)
+	positive(p, "write_wait", n.WriteWait)
+	positive(p, "read_wait", n.ReadWait)
+	positive(p, "poll_interval", n.PollInterval)
+	positive(p, "log_retention", n.LogRetention)
+	positive(p, "idempotency_retention", n.IdempotencyRetention)
+}
+
+// checkPlace finds the node among the regions, and checks what it needs of the other regions.
+func (n *Node) checkPlace(p *problems) {
+	if len(n.Regions) == 0 {
+		n.Name = cmp.Or(n.Name, "local-1")
+		p.label("name", &n.Name)
+		return
+	}
+	n.Name = strings.ToLower(n.Name)
+	home := -1
+	var names []string
+	for i, region := range n.Regions {
+		for _, node := range region.Nodes {
+			names = append(names, node.Name)
+			if node.Name == n.Name {
+				home, n.PeerListen = i, cmp.Or(n.PeerListen, node.Peer)
+			}
+		}
+	}
+	if home < 0 {
+		p.add("name", "no region lists a node %q; give --name with one of: %s", n.Name, strings.Join(names, ", "))
+		return
+	}
+	for i, region := range n.Regions {
+		if i != home && region.Database == "" {
+			p.add(fmt.Sprintf("regions[%d].database", i), "it is missing; give the DSN by which this region's PostgreSQL reaches that of %s", region.Name)
+		}
+	}
+}
