@@ -1,0 +1,114 @@
+-- +goose Up
+-- +goose StatementBegin
+
+-- 41 bits of the clock, 8 of counter and 4 of the region's number; always above the previous version.
+CREATE FUNCTION roskva.next_version(previous bigint, region smallint) RETURNS bigint LANGUAGE sql
+RETURN greatest(roskva.millis(clock_timestamp()) << 12, ((previous >> 4) + 1) << 4) | region;
+
+-- Writes many requests in one transaction, each whole or not at all.
+--
+-- The first five arrays have an element for each change; no id comes twice. p_expect is the version that the
+-- object must have, 0 if it must not exist, -1 if it must, or NULL. The last two have an element for each request,
+-- NULL if it has no idempotency key. Each request gets a row: written (now or earlier), refused or key_reused.
+--
+-- Plans are cached from when the tables were small, so the settings keep them on the indexes.
+CREATE FUNCTION roskva.write(
+    p_request integer[], p_kind text[], p_id text[], p_value bytea[], p_expect bigint[],
+    p_key text[], p_fingerprint bytea[]
+) RETURNS TABLE (request integer, outcome text, versions bigint[])
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+    v_epoch       bigint := roskva.admit();
+    v_region      smallint := (SELECT number FROM roskva.region);
+    v_conditional boolean := cardinality(array_remove(p_expect, NULL)) > 0;
+    v_answered    integer[] := '{}';
+BEGIN
+    -- Rows are always locked in the order of their ids, so two writes never deadlock. A row that does not exist
+    -- cannot be locked, so it gets a placeholder with version 0.
+    IF v_conditional THEN
+        INSERT INTO roskva.objects (id, version, deleted)
+        SELECT id, 0, true FROM unnest(p_id) id ORDER BY id COLLATE "C"
+        ON CONFLICT (id) DO UPDATE SET version = 0 WHERE false;
+    END IF;
+
+    FOR request, outcome, versions IN
+        SELECT k.request, CASE WHEN r.fingerprint = k.fingerprint THEN 'written' ELSE 'key_reused' END, r.versions
+        FROM unnest(p_key, p_fingerprint) WITH ORDINALITY k (key, fingerprint, request),
+             LATERAL (SELECT * FROM roskva.receipts WHERE key = k.key LIMIT 1) r
+    LOOP
+        v_answered := v_answered || request;
+        RETURN NEXT;
+    END LOOP;
+
+    IF v_conditional THEN
+        FOR request, outcome, versions IN
+            SELECT DISTINCT c.request, 'refused', NULL::bigint[]
+            FROM unnest(p_request, p_id, p_expect) c (request, id, expect),
+                 LATERAL (SELECT * FROM roskva.objects WHERE id = c.id LIMIT 1) o
+            WHERE c.request <> ALL (v_answered) AND CASE
+                WHEN o.deleted THEN c.expect <> 0
+                ELSE c.expect NOT IN (o.version, -1) END
+        LOOP
+            v_answered := v_answered || request;
+            RETURN NEXT;
+        END LOOP;
+    END IF;
+
+    RETURN QUERY
+    WITH change AS (
+        SELECT * FROM unnest(p_request, p_kind, p_id, p_value) WITH ORDINALITY c (request, kind, id, value, position)
+        WHERE request <> ALL (v_answered)
+    ), stored AS (
+        INSERT INTO roskva.objects AS o (id, version, deleted, value)
+        SELECT id, roskva.next_version(0, v_region), kind = 'delete', value FROM change ORDER BY id COLLATE "C"
+        ON CONFLICT (id) DO UPDATE SET
+            version = roskva.next_version(o.version, v_region),
+            deleted = excluded.deleted,
+            value = CASE WHEN NOT excluded.deleted THEN coalesce(excluded.value, o.value) END
+        RETURNING id, version
+    ), written AS (
+        -- Both sides hold the same ids. A full join cannot be planned as a nested loop, which would be quadratic.
+        SELECT * FROM change FULL JOIN stored USING (id)
+    ), reply AS (
+        SELECT request, array_agg(version ORDER BY position) AS versions FROM written GROUP BY request
+    ), receipt AS (
+        -- A concurrent write with the same key fails here. Its caller tries again, and then finds the receipt.
+        INSERT INTO roskva.receipts (key, fingerprint, versions, at)
+        SELECT p_key[request], p_fingerprint[request], versions, now() FROM reply
+        WHERE p_key[request] IS NOT NULL ORDER BY 1
+    ), logged AS (
+        INSERT INTO roskva.log (epoch, origin, request, kind, id, version, value, detail)
+        SELECT v_epoch, v_region, request, kind, id, version, value, NULL FROM written
+        UNION ALL
+        SELECT v_epoch, v_region, request, 'receipt', p_key[request], NULL, p_fingerprint[request], to_jsonb(versions)
+        FROM reply WHERE p_key[request] IS NOT NULL
+    )
+    SELECT request, 'written', versions FROM reply;
+
+    IF v_conditional AND v_answered <> '{}' THEN
+        DELETE FROM roskva.objects WHERE id = ANY (p_id) AND version = 0;
+    END IF;
+    PERFORM pg_notify('roskva', '');
+END $$;
+
+-- Up to p_limit live objects whose ids start with p_prefix and come after p_after. Such ids stand together in the
+-- index, so the inner query need not know where they end.
+CREATE FUNCTION roskva.list(p_prefix text, p_after text, p_limit integer) RETURNS TABLE (id text, version bigint)
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM (
+        SELECT id, version FROM roskva.objects
+        WHERE id >= p_prefix AND id > p_after AND NOT deleted ORDER BY id LIMIT p_limit
+    ) page WHERE starts_with(id, p_prefix);
+$$;
+
+-- Forgets up to p_limit receipts older than p_age, and returns how many.
+CREATE FUNCTION roskva.prune_receipts(p_age interval, p_limit integer) RETURNS bigint LANGUAGE sql AS $$
+    WITH gone AS (
+        DELETE FROM roskva.receipts
+        WHERE ctid = ANY (ARRAY(SELECT ctid FROM roskva.receipts WHERE at < now() - p_age ORDER BY at LIMIT p_limit))
+        RETURNING 1
+    ) SELECT count(*) FROM gone;
+$$;
+
+-- +goose StatementEnd

@@ -1,0 +1,102 @@
+// Package fence is the database's side of failover: the ledger that the rules keep there, the deadline that every
+// write checks, and the beginning and end of epochs. It decides nothing.
+package fence
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/roskva/roskva/replication/database"
+)
+
+// ErrChanged says that the ledger was changed after it was read, so nothing was done.
+var ErrChanged = errors.New("the ledger has changed since it was read")
+
+// Reading is the database's state at one moment.
+type Reading struct {
+	// Revision grows with each change to Record, and when an epoch begins or is closed here.
+	Revision int64
+	// Record is what was last stored.
+	Record json.RawMessage
+	// Now is the database's clock.
+	Now time.Time
+	// Timeline changes when a standby or a backup takes the server's place.
+	Timeline string
+	// Epoch is the one whose cut the database stands at; 0 if it has no history.
+	Epoch int64
+	// Ours says that this region began Epoch, and has not closed it.
+	Ours bool
+	// Heartbeat is the revision that the primary's ledger had at its last heartbeat that is here.
+	Heartbeat int64
+	// Horizon is a transaction id of the primary's. All of its transactions below that are here.
+	Horizon int64
+}
+
+// Gate says how long writes are admitted. The zero Gate admits none.
+type Gate struct {
+	Epoch int64
+	// Until is the deadline, by the database's clock.
+	Until time.Time
+	// Forever sets no deadline.
+	Forever bool
+	// Floor is the lowest Horizon among the successors, or 0. The log is pruned only below it.
+	Floor int64
+}
+
+// Fence acts on one region's database.
+type Fence struct{ db *database.DB }
+
+// New returns the fence of db.
+func New(db *database.DB) *Fence { return &Fence{db: db} }
+
+// Read returns the database's state.
+func (f *Fence) Read(ctx context.Context) (Reading, error) {
+	var r Reading
+	err := f.db.Control.QueryRow(ctx, "SELECT * FROM roskva.read_ledger()").
+		Scan(&r.Revision, &r.Record, &r.Now, &r.Timeline, &r.Epoch, &r.Ours, &r.Heartbeat, &r.Horizon)
+	if err != nil {
+		return r, fmt.Errorf("read the ledger: %w", err)
+	}
+	return r, nil
+}
+
+// Store replaces the record and the gate together, if the ledger is still at revision.
+func (f *Fence) Store(ctx context.Context, revision int64, record json.RawMessage, gate Gate) error {
+	until := pgtype.Timestamptz{Time: gate.Until, Valid: gate.Forever || !gate.Until.IsZero()}
+	if gate.Forever {
+		until.InfinityModifier = pgtype.Infinity
+	}
+	return f.conditional(ctx, "store the ledger", "SELECT roskva.store_ledger($1, $2, $3, $4, $5)",
+		revision, record, gate.Epoch, until, gate.Floor)
+}
+
+// BeginEpoch records the cut and makes epoch this region's, if the ledger is still at revision. The fence stays
+// closed until a Store opens it.
+func (f *Fence) BeginEpoch(ctx context.Context, revision, epoch int64) error {
+	return f.conditional(ctx, "begin an epoch", "SELECT roskva.begin_epoch($1, $2)", revision, epoch)
+}
+
+// CloseEpoch ends this region's epoch for good. The caller first stores a closed gate. It fails, and can be tried
+// again, while an admitted write is still open.
+func (f *Fence) CloseEpoch(ctx context.Context, epoch int64) error {
+	if _, err := f.db.Control.Exec(ctx, "SELECT roskva.close_epoch($1)", epoch); err != nil {
+		return fmt.Errorf("close epoch %d, for which every admitted write must end: %w", epoch, err)
+	}
+	return nil
+}
+
+func (f *Fence) conditional(ctx context.Context, what, sql string, args ...any) error {
+	var done bool
+	if err := f.db.Control.QueryRow(ctx, sql, args...).Scan(&done); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	if !done {
+		return ErrChanged
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// Bounds of the queue, and of one commit. A commit always takes at least one write, however large.
+const (
+	maxWaiting      = 10_000
+	maxBatchWrites  = 500
+	maxBatchChanges = 5_000
+	maxBatchBytes   = 8 << 20
+)
+
+// write is a request on its way. The committer that takes it owns versions and err until it closes done.
+type write struct {
+	Request
+	gone     <-chan struct{} // closed when the caller stops waiting
+	done     chan struct{}
+	versions []int64
+	err      error
+}
+
+// queue gathers the writes that arrive while a commit is under way.
+type queue struct {
+	ready chan struct{} // holds a token while waiting may have something
+
+	mu      sync.Mutex
+	waiting []*write // guarded by mu
+}
+
+func (q *queue) add(w *write) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) >= maxWaiting {
+		return false
+	}
+	q.waiting = append(q.waiting, w)
+	q.signal()
+	return true
+}
+
+func (q *queue) signal() {
+	select {
+	case q.ready <- struct{}{}:
+	default:
+	}
+}
+
+// take waits for writes that can share a commit, oldest first. It returns nil when ctx ends.
+func (q *queue) take(ctx context.Context) []*write {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-q.ready:
+		}
+		var b batch
+		q.mu.Lock()
+		q.waiting = slices.DeleteFunc(q.waiting, func(w *write) bool { return w.abandoned() || b.admit(w) })
+		if len(q.waiting) > 0 {
+			q.signal()
+		}
+		q.mu.Unlock()
+		if len(b.writes) > 0 {
+			return b.writes
+		}
+	}
+}
+
+func (w *write) abandoned() bool {
+	select {
+	case <-w.gone:
+		return true
+	default:
+		return false
+	}
+}
+
+// batch is writes with no id or key in common, so that none depends on the outcome of another.
+type batch struct {
+	writes    []*write
+	ids, keys map[string]bool
+	bytes     int
+}
+
+func (b *batch) admit(w *write) bool {
+	if len(b.writes) >= maxBatchWrites || len(b.ids) >= maxBatchChanges || b.bytes >= maxBatchBytes {
+		return false
+	}
+	if w.Key != "" && b.keys[w.Key] || slices.ContainsFunc(w.Changes, func(c Change) bool { return b.ids[c.ID] }) {
+		return false
+	}
+	if b.ids == nil {
+		b.ids, b.keys = map[string]bool{}, map[string]bool{}
+	}
+	b.writes, b.keys[w.Key] = append(b.writes, w), true
+	for _, change := range w.Changes {
+		b.ids[change.ID] = true
+		b.bytes += len(change.ID) + len(change.Value)
+	}
+	return true
+}

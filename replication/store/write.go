@@ -1,0 +1,172 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roskva/roskva/replication/database"
+)
+
+const (
+	// committers is how many commits are under way at once: one is prepared while the other syncs.
+	committers    = 2
+	commitTimeout = 30 * time.Second
+	// commitAttempts bounds the repeats of a commit that met another with one of its idempotency keys.
+	commitAttempts = 5
+)
+
+// After any of these errors, nothing was written. After any other, the outcome is unknown.
+var (
+	ErrFenced      = errors.New("this region does not admit writes")
+	ErrCondition   = errors.New("the object is not at the expected version")
+	ErrKeyReused   = errors.New("the idempotency key was used for another request")
+	ErrUnavailable = errors.New("the database did not take the write")
+)
+
+// Kind is what a change does.
+type Kind string
+
+// The kinds of change.
+const (
+	Put     Kind = "put"     // gives the object a new value
+	Publish Kind = "publish" // gives it a new version, and keeps its value
+	Delete  Kind = "delete"
+)
+
+// What a change may expect, other than a version.
+const (
+	Absent  int64 = 0  // never written, or deleted
+	Present int64 = -1 // any version
+)
+
+// Change is one change to one object.
+type Change struct {
+	Kind  Kind   `json:"kind"`
+	ID    string `json:"id"`
+	Value []byte `json:"value,omitempty"`
+	// Expect is a version, Absent or Present; nil makes the change unconditional.
+	Expect *int64 `json:"expect,omitempty"`
+}
+
+// Request is changes that are made together or not at all: at least one, to distinct and valid ids.
+type Request struct {
+	Changes []Change `json:"changes"`
+	// Key, if set, makes a repeat of the request return the first result. Fingerprint tells a repeat from a reuse.
+	Key         string `json:"key,omitempty"`
+	Fingerprint []byte `json:"fingerprint,omitempty"`
+}
+
+// Write commits the request, and returns the new version of each change.
+func (s *Store) Write(ctx context.Context, request Request) ([]int64, error) {
+	w := &write{Request: request, gone: ctx.Done(), done: make(chan struct{})}
+	if !s.queue.add(w) {
+		return nil, fmt.Errorf("%w: too many writes are waiting", ErrUnavailable)
+	}
+	select {
+	case <-w.done:
+		return w.versions, w.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Run commits writes until ctx ends.
+func (s *Store) Run(ctx context.Context) error {
+	var group errgroup.Group
+	for range committers {
+		group.Go(func() error {
+			for batch := s.queue.take(ctx); batch != nil; batch = s.queue.take(ctx) {
+				err := s.commit(ctx, batch)
+				for _, w := range batch {
+					if err != nil {
+						w.versions, w.err = nil, err
+					}
+					close(w.done)
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// commit writes the batch in one statement, so that a node that freezes holds no lock.
+func (s *Store) commit(ctx context.Context, batch []*write) error {
+	const readOnly, uniqueViolation = "25006", "23505"
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	conn, err := s.db.Users.Acquire(ctx)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	defer conn.Release()
+	args := columns(batch)
+	for range commitAttempts {
+		var (
+			position int
+			outcome  string
+			versions []int64
+		)
+		rows, _ := conn.Query(ctx, "SELECT * FROM roskva.write($1, $2, $3, $4, $5, $6, $7)", args...)
+		_, err = pgx.ForEachRow(rows, []any{&position, &outcome, &versions}, func() error {
+			batch[position-1].settle(outcome, versions)
+			return nil
+		})
+		if database.SQLState(err) != uniqueViolation {
+			break
+		}
+	}
+	pgErr, refused := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case err == nil:
+		return nil
+	case refused && pgErr.Code == readOnly:
+		return ErrFenced
+	case refused && pgErr.SeverityUnlocalized == "ERROR", pgconn.SafeToRetry(err):
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	default:
+		return fmt.Errorf("commit: %w", err)
+	}
+}
+
+func (w *write) settle(outcome string, versions []int64) {
+	switch outcome {
+	case "refused":
+		w.versions, w.err = nil, ErrCondition
+	case "key_reused":
+		w.versions, w.err = nil, ErrKeyReused
+	default:
+		w.versions, w.err = versions, nil
+	}
+}
+
+// columns lays the batch out as the arguments of roskva.write.
+func columns(batch []*write) []any {
+	var (
+		positions    []int32
+		kinds, ids   []string
+		values       [][]byte
+		expects      []*int64
+		keys         = make([]*string, len(batch))
+		fingerprints = make([][]byte, len(batch))
+	)
+	for i, w := range batch {
+		if w.Key != "" {
+			keys[i], fingerprints[i] = &w.Key, w.Fingerprint
+		}
+		for _, change := range w.Changes {
+			if change.Kind == Put && change.Value == nil {
+				change.Value = []byte{} // NULL would mean that there is no value.
+			}
+			positions, kinds, ids = append(positions, int32(i+1)), append(kinds, string(change.Kind)), append(ids, change.ID)
+			values, expects = append(values, change.Value), append(expects, change.Expect)
+		}
+	}
+	return []any{positions, kinds, ids, values, expects, keys, fingerprints}
+}
