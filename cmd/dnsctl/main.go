@@ -1,0 +1,11 @@
+// Command dnsctl runs a failover controller with its DNS server, and is the operator's tool for them.
+package main
+
+import (
+	"os"
+
+	"github.com/roskva/roskva/dnsctl/command"
+	"github.com/roskva/roskva/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(command.NewRoot())) }
