@@ -1,0 +1,61 @@
+package dialog
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"strconv"
+	"strings"
+)
+
+// format begins every client token and cursor. One of another format counts as none, which costs a resend.
+const format = "1"
+
+// secretLength is the length of a token's random part: 130 bits in base32.
+const secretLength = 26
+
+// newToken draws a client token. It ends in a hash over its subject, so that a node can tell whose it is, and
+// welcome the client, without waiting for Raft. Forging that hash gains nothing: the state checks the subject too.
+func newToken(subject string) string { return tokenOf(rand.Text()[:secretLength], subject) }
+
+func tokenOf(secret, subject string) string {
+	sum := sha256.Sum256([]byte(secret + subject))
+	return format + "." + secret + "." + base64.RawURLEncoding.EncodeToString(sum[:9])
+}
+
+// owns reports whether token was made for subject.
+func owns(subject, token string) bool {
+	parts := strings.SplitN(token, ".", 3)
+	return len(parts) == 3 && len(parts[1]) == secretLength && token == tokenOf(parts[1], subject)
+}
+
+// newConn draws a connection's id.
+func newConn() uint64 {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // It never fails.
+	return binary.BigEndian.Uint64(b[:]) | 1
+}
+
+// cursorPrefix is all of a cursor but its index. A stream's also names its ids, having no token to stand for them.
+func (d *Dialog) cursorPrefix() string {
+	if d.stream {
+		return format + "." + d.group + "." + d.watch.Status().Digest.String() + "."
+	}
+	return format + "." + d.group + "."
+}
+
+func (d *Dialog) formatCursor(index uint64) string {
+	return d.cursorPrefix() + strconv.FormatUint(index, 10)
+}
+
+// parseCursor returns a cursor's index, if this group can have given it out. This node has applied the connection's
+// first Change, which follows every such index, however far behind the node was when the client came.
+func (d *Dialog) parseCursor(cursor string) (uint64, bool) {
+	digits, ours := strings.CutPrefix(cursor, d.cursorPrefix())
+	index, err := strconv.ParseUint(digits, 10, 64)
+	if !ours || err != nil || index >= d.watch.Status().Attached {
+		return 0, false
+	}
+	return index, true
+}

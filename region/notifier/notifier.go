@@ -1,0 +1,123 @@
+// Package notifier serves a node's WebSocket and SSE connections. Package dialog holds the protocol; this one gives
+// it sockets, time and Raft.
+package notifier
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/region/auth"
+	"github.com/roskva/roskva/region/notifier/dialog"
+	"github.com/roskva/roskva/region/state"
+)
+
+// notifyBytes is about the most that a notify frame holds: some hundreds of ids.
+const notifyBytes = 16 << 10
+
+// Proposer commits an entry, and returns once this node has applied it. After an error the outcome is unknown.
+type Proposer interface {
+	Propose(ctx context.Context, command []byte) (index uint64, result []byte, err error)
+}
+
+// Config is what a notifier needs. The durations must be positive.
+type Config struct {
+	State    *state.State
+	Proposer Proposer
+	Auth     auth.Authenticator
+	Region   string
+	Regions  func() map[string]string // each region's name and URL, for welcome
+	Limits   config.Limits
+
+	Heartbeat   time.Duration // between pings, and between an SSE stream's keep-alives
+	ForgetAfter time.Duration // how long a client is kept while it is offline
+	StaleAfter  time.Duration // how long a client may be ahead of this node before it is told "unknown"
+	Logger      *slog.Logger
+}
+
+// Notifier serves connections. Its methods are safe for concurrent use.
+type Notifier struct {
+	cfg      Config
+	dialogs  dialog.Config
+	requests chan request // to the goroutine that proposes
+
+	status atomic.Pointer[status] // written under mu
+
+	mu      sync.Mutex
+	conns   map[*conn]struct{} // guarded by mu
+	stopped bool               // guarded by mu
+	open    sync.WaitGroup     // counts conns; added to under mu, until stopped
+}
+
+// status is what every connection must know of the node. It is never changed, only replaced.
+type status struct {
+	stale    bool
+	move     string
+	replaced chan struct{} // closed once there is a newer status
+}
+
+// New returns a notifier, which is stale until SetStale says otherwise. Registrations wait until Run is called.
+func New(cfg Config) *Notifier {
+	if cfg.Logger == nil {
+		cfg.Logger = slog.New(slog.DiscardHandler)
+	}
+	n := &Notifier{
+		cfg: cfg,
+		dialogs: dialog.Config{
+			State: cfg.State, Auth: cfg.Auth, Region: cfg.Region, Regions: cfg.Regions, Limits: cfg.Limits,
+			Heartbeat: cfg.Heartbeat, Grace: cfg.StaleAfter, FrameBytes: notifyBytes,
+		},
+		requests: make(chan request),
+		conns:    map[*conn]struct{}{},
+	}
+	n.status.Store(&status{stale: true, replaced: make(chan struct{})})
+	return n
+}
+
+// Run does the background work until ctx ends. Then it closes every connection, refuses new ones, and returns nil.
+func (n *Notifier) Run(ctx context.Context) error {
+	var wg sync.WaitGroup
+	wg.Go(func() { n.keepProposing(ctx) })
+	wg.Go(func() { n.keepTouching(ctx, false) })
+	wg.Go(func() { n.keepTouching(ctx, true) })
+	<-ctx.Done()
+
+	n.mu.Lock()
+	n.stopped = true
+	for c := range n.conns {
+		c.cancel()
+	}
+	n.mu.Unlock()
+	n.open.Wait()
+	wg.Wait()
+	return nil
+}
+
+// SetStale says whether this node cannot show that it is current. Connections are told of each change.
+func (n *Notifier) SetStale(stale bool) { n.update(func(s *status) { s.stale = stale }) }
+
+// SetMove sends open and new connections to url, and closes them. With "" the node serves again.
+func (n *Notifier) SetMove(url string) { n.update(func(s *status) { s.move = url }) }
+
+func (n *Notifier) update(change func(*status)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	old := n.status.Load()
+	next := *old
+	if change(&next); next == *old {
+		return
+	}
+	next.replaced = make(chan struct{})
+	n.status.Store(&next)
+	close(old.replaced)
+}
+
+// Clients counts the open connections.
+func (n *Notifier) Clients() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.conns)
+}

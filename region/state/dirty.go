@@ -1,0 +1,116 @@
+package state
+
+import "slices"
+
+// Reason is a set of causes for which an id is dirty.
+type Reason uint8
+
+// The causes.
+const (
+	Changed    Reason = 1 << iota // its version rose, or was read for the first time
+	Lowered                       // its version went down
+	Registered                    // the client has just said which version it holds
+	Rewound                       // with Registered: it said so on an earlier connection, and may hold another by now
+)
+
+// Dirty is an id that needs its connection's attention, as it stands now.
+type Dirty struct {
+	ID      string
+	Why     Reason
+	Pending bool  // its first read is pending; it will be dirty again after that
+	Version int64 // unless Pending
+	Held    int64 // the version that it was registered with, or NoVersion
+}
+
+// Take removes the oldest dirty ids: at least one if there is any, and no more once their cost reaches budget.
+// If that empties the set, clean is the index up to which everything has been taken. Otherwise it is 0.
+func (w *Watch) Take(budget int) (taken []Dirty, clean uint64) {
+	s := w.state
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if w.client == nil {
+		return nil, 0
+	}
+	for _, id := range w.order {
+		o := s.objects[id]
+		taken = append(taken, Dirty{
+			ID: id, Why: w.dirty[id], Pending: o.pending(), Version: o.version, Held: w.client.regs[id].held,
+		})
+		delete(w.dirty, id)
+		if budget -= Cost(id); budget <= 0 {
+			break
+		}
+	}
+	if w.order = w.order[len(taken):]; len(w.order) > 0 {
+		return taken, 0
+	}
+	w.dirty, w.order = nil, nil // An idle connection holds no memory from its last burst.
+	return taken, s.index
+}
+
+// Cost is about the bytes that an id and its version take in a frame or a command.
+func Cost(id string) int { return len(id) + 20 }
+
+// Rewind makes the dirty set what a client is owed that has heard of everything up to index.
+func (w *Watch) Rewind(index uint64) {
+	w.state.mu.RLock()
+	defer w.state.mu.RUnlock()
+	if w.client == nil {
+		return
+	}
+	w.dirty, w.order = nil, nil
+	if w.client.stream {
+		// A stream registers afresh each time, and its cursor vouches for the same ids.
+		w.markSince(index, Reason(0))
+	} else {
+		w.markSince(index, Registered|Rewound)
+	}
+}
+
+// markSince marks what has happened after index. A registration made since then is marked with registered.
+func (w *Watch) markSince(index uint64, registered Reason) {
+	start := len(w.order)
+	for id, reg := range w.client.regs {
+		var why Reason
+		o := w.state.objects[id]
+		if reg.index > index {
+			why |= registered
+		}
+		if o.changed > index || o.pending() {
+			why |= Changed
+		}
+		if o.lowered > index {
+			why |= Lowered
+		}
+		if why != 0 {
+			w.mark(id, why)
+		}
+	}
+	slices.Sort(w.order[start:]) // The same history gives the same frames.
+}
+
+func (w *Watch) mark(id string, why Reason) {
+	if w.dirty == nil {
+		w.dirty = map[string]Reason{}
+	}
+	old, ok := w.dirty[id]
+	if !ok {
+		w.order = append(w.order, id)
+		signal(w.wake)
+	}
+	if why&Registered != 0 {
+		old &^= Rewound
+	}
+	w.dirty[id] = old | why
+}
+
+// sweep drops the dirty ids that are no longer registered.
+func (w *Watch) sweep() {
+	w.order = slices.DeleteFunc(w.order, func(id string) bool {
+		_, ok := w.client.regs[id]
+		if !ok {
+			delete(w.dirty, id)
+		}
+		return !ok
+	})
+}
