@@ -15,6 +15,8 @@ import (
 const (
 	// electionTimeout is the silence after which a follower gives its leader up, and a leader its followers.
 	electionTimeout = 500 * time.Millisecond
+	// commitTimeout is the pause between empty appends in an idle group. Followers learn of commits sooner, by announce.
+	commitTimeout = 250 * time.Millisecond
 	// shortCall bounds a dial, and a call that does little work.
 	shortCall = time.Second
 	// longCall bounds a call that carries commands.
@@ -65,8 +67,8 @@ func (s *server) startRaft() error {
 	conf := raft.DefaultConfig()
 	conf.LocalID, conf.Logger, conf.NoLegacyTelemetry = s.store.id, logger, true
 	conf.HeartbeatTimeout, conf.ElectionTimeout, conf.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
-	conf.CommitTimeout = 250 * time.Millisecond // Followers learn of commits sooner, by announce.
-	conf.SnapshotThreshold = math.MaxUint64     // compact decides, since Raft counts no bytes.
+	conf.CommitTimeout = commitTimeout
+	conf.SnapshotThreshold = math.MaxUint64 // compact decides, since Raft counts no bytes.
 	conf.ShutdownOnRemove = false
 
 	s.fsm = &fsm{machine: s.group.machine, stop: s.stop}
