@@ -1,5 +1,7 @@
 package routing
 
+import "encoding/json"
+
 // Routes of the operators' API on a controller. Both take an operator token.
 const (
 	// PathStatus answers a GET with a Status. Nodes serve it too.
@@ -44,4 +46,26 @@ type NodeStatus struct {
 	Leader bool `json:"leader"`
 	// Reason says why it is not ready.
 	Reason string `json:"reason,omitempty"`
+}
+
+// StatusOf returns the status of a table of which nothing more is known.
+func StatusOf(table Table) Status {
+	status := Status{Table: table, Regions: make([]RegionStatus, len(table.Regions))}
+	for i, region := range table.Regions {
+		status.Regions[i] = RegionStatus{Region: region, Nodes: []NodeStatus{}}
+	}
+	return status
+}
+
+// UnmarshalJSON also fills in the table's rows, which Regions hides.
+func (s *Status) UnmarshalJSON(data []byte) error {
+	type plain Status
+	if err := json.Unmarshal(data, (*plain)(s)); err != nil {
+		return err
+	}
+	s.Table.Regions = make([]Region, len(s.Regions))
+	for i, row := range s.Regions {
+		s.Table.Regions[i] = row.Region
+	}
+	return nil
 }

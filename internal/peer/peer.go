@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/subtle"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -84,13 +83,11 @@ func Handle[In, Out any](mux *http.ServeMux, path string, fn func(context.Contex
 			return
 		}
 		out, err := fn(r.Context(), in)
-		if problem, ok := errors.AsType[*wire.Problem](err); ok {
-			problem.Write(w)
-		} else if err != nil {
-			wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%v", err).Write(w)
-		} else {
-			wire.WriteJSON(w, http.StatusOK, out)
+		if err != nil {
+			wire.AsProblem(err).Write(w)
+			return
 		}
+		wire.WriteJSON(w, http.StatusOK, out)
 	})
 }
 

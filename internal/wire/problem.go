@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -39,6 +40,14 @@ type Problem struct {
 // Problemf makes a problem whose detail is formatted as by fmt.Sprintf.
 func Problemf(status int, code, format string, args ...any) *Problem {
 	return &Problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// AsProblem returns the problem in err's chain, or else one that says that the service is unavailable.
+func AsProblem(err error) *Problem {
+	if problem, ok := errors.AsType[*Problem](err); ok {
+		return problem
+	}
+	return Problemf(http.StatusServiceUnavailable, CodeUnavailable, "%v", err)
 }
 
 func (p *Problem) Error() string { return fmt.Sprintf("%s (%d %s)", p.Detail, p.Status, p.Code) }

@@ -35,15 +35,20 @@ type Reading struct {
 	Heartbeat int64
 	// Horizon is a transaction id of the primary's. All of its transactions below that are here.
 	Horizon int64
+	// Deadline is the fence as it stands.
+	Deadline Deadline
 }
 
-// Gate says how long writes are admitted. The zero Gate admits none.
+// Deadline says until when writes are admitted, by the database's clock. The zero Deadline admits none.
+type Deadline struct {
+	Until   time.Time // whole milliseconds
+	Forever bool
+}
+
+// Gate is what a Store sets beside the record. The zero Gate closes the fence.
 type Gate struct {
 	Epoch int64
-	// Until is the deadline, by the database's clock.
-	Until time.Time
-	// Forever sets no deadline.
-	Forever bool
+	Deadline
 	// Floor is the lowest Horizon among the successors, or 0. The log is pruned only below it.
 	Floor int64
 }
@@ -56,12 +61,16 @@ func New(db *database.DB) *Fence { return &Fence{db: db} }
 
 // Read returns the database's state.
 func (f *Fence) Read(ctx context.Context) (Reading, error) {
-	var r Reading
+	var (
+		r     Reading
+		until pgtype.Timestamptz
+	)
 	err := f.db.Control.QueryRow(ctx, "SELECT * FROM roskva.read_ledger()").
-		Scan(&r.Revision, &r.Record, &r.Now, &r.Timeline, &r.Epoch, &r.Ours, &r.Heartbeat, &r.Horizon)
+		Scan(&r.Revision, &r.Record, &r.Now, &r.Timeline, &r.Epoch, &r.Ours, &r.Heartbeat, &r.Horizon, &until)
 	if err != nil {
 		return r, fmt.Errorf("read the ledger: %w", err)
 	}
+	r.Deadline = Deadline{Until: until.Time, Forever: until.InfinityModifier == pgtype.Infinity}
 	return r, nil
 }
 

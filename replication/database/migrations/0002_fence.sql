@@ -45,11 +45,13 @@ END $$;
 -- All that the failover rules need to know of this database, at one moment.
 CREATE FUNCTION roskva.read_ledger(
     OUT revision bigint, OUT record jsonb, OUT now timestamptz, OUT timeline text,
-    OUT epoch bigint, OUT ours boolean, OUT heartbeat bigint, OUT horizon bigint
+    OUT epoch bigint, OUT ours boolean, OUT heartbeat bigint, OUT horizon bigint, OUT until timestamptz
 ) LANGUAGE sql AS $$
     SELECT l.revision, l.record, clock_timestamp(), left(pg_walfile_name(pg_current_wal_lsn()), 8),
-           e.epoch, e.ours, e.revision, coalesce(pg_snapshot_xmin(e.snapshot)::text::bigint, 0)
-    FROM roskva.ledger l, roskva.epoch e;
+           e.epoch, e.ours, e.revision, coalesce(pg_snapshot_xmin(e.snapshot)::text::bigint, 0),
+           CASE f.last_value & roskva.no_deadline() WHEN 0 THEN NULL WHEN roskva.no_deadline() THEN 'infinity'
+               ELSE '2025-01-01 UTC'::timestamptz + (f.last_value & roskva.no_deadline()) * interval '1 ms' END
+    FROM roskva.ledger l, roskva.epoch e, roskva.fence f;
 $$;
 
 -- Replaces the ledger and sets the fence, if the ledger is still at p_revision. The fence opens only for the epoch

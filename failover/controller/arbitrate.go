@@ -1,0 +1,124 @@
+package controller
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/peer"
+	"github.com/roskva/roskva/internal/wire"
+)
+
+// pathView, on a controller's peer port, answers with its rules.View.
+const pathView = "/view"
+
+// arbitrate is the leader's work: it founds the table, and then makes the changes that health calls for.
+func (c *Controller) arbitrate(ctx context.Context) {
+	ticker := time.NewTicker(c.timing.DownAfter / probesPerVerdict / 2)
+	defer ticker.Stop()
+	for {
+		if err := c.judge(ctx); err != nil && ctx.Err() == nil {
+			c.log.Warn("a decision was not made", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+func (c *Controller) judge(ctx context.Context) error {
+	table := c.machine.Table()
+	if table.Version == 0 {
+		names := make([]string, len(c.cfg.Regions))
+		for i, region := range c.cfg.Regions {
+			names[i] = region.Name
+		}
+		return c.commit(ctx, routing.Change{}, rules.Found(rand.Text(), names, time.Now().UTC()))
+	}
+	// The other controllers are asked only when this one's view calls for a change, or has a region unhealthy:
+	// then it may be the one that is cut off.
+	own := c.probes.view()
+	_, suspect := rules.Judge(table, rules.Panel{Views: []rules.View{own}, Size: 1}, c.timing)
+	for _, opinion := range own {
+		suspect = suspect || !opinion.Healthy
+	}
+	if !suspect {
+		return nil
+	}
+	var change routing.Change
+	if !c.poll(ctx, func(panel rules.Panel) (ok bool) {
+		change, ok = rules.Judge(table, panel, c.timing)
+		return ok
+	}) {
+		return nil
+	}
+	_, err := c.decide(ctx, change)
+	return err
+}
+
+// poll gathers the controllers' views until enough is true of them, so that a dead one delays no verdict.
+func (c *Controller) poll(ctx context.Context, enough func(rules.Panel) bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, c.timing.DownAfter/probesPerVerdict)
+	defer cancel()
+	views := make(chan rules.View, len(c.cfg.Controllers))
+	for _, other := range c.cfg.Controllers {
+		if other.Name == c.cfg.Name {
+			views <- c.probes.view()
+			continue
+		}
+		go func() {
+			view, _ := peer.Call[rules.View](ctx, c.peers, other.Peer, pathView, struct{}{}) // No answer is no vote.
+			views <- view
+		}()
+	}
+	panel := rules.Panel{Size: len(c.cfg.Controllers)}
+	for range panel.Size {
+		if panel.Views = append(panel.Views, <-views); enough(panel) {
+			return true
+		}
+	}
+	return false
+}
+
+// request decides on a primary's request. Any controller takes it.
+func (c *Controller) request(ctx context.Context, change routing.Change) (routing.Table, error) {
+	if change.Kind != routing.Add && change.Kind != routing.Drop {
+		return routing.Table{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "a region cannot ask for %q", change.Kind)
+	}
+	return c.decide(ctx, change)
+}
+
+// decide applies one change. If this controller's table is behind, Raft refuses the result.
+func (c *Controller) decide(ctx context.Context, change routing.Change) (routing.Table, error) {
+	next, err := rules.Decide(c.machine.Table(), change, time.Now().UTC())
+	if err != nil {
+		return next, wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", err)
+	}
+	return next, c.commit(ctx, change, next)
+}
+
+func (c *Controller) commit(ctx context.Context, change routing.Change, next routing.Table) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timing.Lease)
+	defer cancel()
+	command, err := json.Marshal(record{Format: recordFormat, Change: change, Table: next})
+	if err != nil {
+		return err
+	}
+	_, result, err := c.group.Propose(ctx, command)
+	if err != nil {
+		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeOutcomeUnknown,
+			"the controllers did not confirm the decision; check that a majority of them is up, and look at the status: %v", err)
+	}
+	if len(result) == 0 {
+		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", rules.ErrOutdated)
+	}
+	c.log.Info("decided", "change", change.Kind, "region", change.Region, "why", change.Why,
+		"version", next.Version, "epoch", next.Epoch, "primary", next.Primary, "successors", next.Successors)
+	return nil
+}

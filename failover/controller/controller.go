@@ -1,0 +1,84 @@
+// Package controller is one of the processes that hold the routing table in Raft, probe the regions, and arbitrate.
+package controller
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/internal/httpserve"
+	"github.com/roskva/roskva/internal/peer"
+	"github.com/roskva/roskva/internal/raftgroup"
+)
+
+// Controller is one controller.
+type Controller struct {
+	cfg     config.Controller
+	timing  rules.Timing
+	log     *slog.Logger
+	peers   *peer.Client
+	group   *raftgroup.Group
+	machine *machine
+	probes  *probes
+
+	public, private net.Listener
+}
+
+// Open binds the controller's ports, and opens its Raft folder.
+func Open(cfg config.Controller, log *slog.Logger) (*Controller, error) {
+	c := &Controller{cfg: cfg, timing: rules.Timing(cfg.Failover), log: log, peers: peer.NewClient(cfg.PeerSecret)}
+	c.probes = newProbes(cfg.Regions)
+	c.machine = &machine{changed: c.probes.hurry}
+	var err error
+	if c.public, err = httpserve.Listen("listen", cfg.Listen); err != nil {
+		return nil, err
+	}
+	if c.private, err = httpserve.Listen("peer_listen", cfg.PeerListen); err != nil {
+		return nil, errors.Join(err, c.public.Close())
+	}
+	members := make([]raftgroup.Member, len(cfg.Controllers))
+	for i, other := range cfg.Controllers {
+		members[i] = raftgroup.Member{Name: other.Name, Addr: other.Peer}
+	}
+	c.group, err = raftgroup.Open(raftgroup.Config{Name: cfg.Name, Members: members, Dir: cfg.Dir, Peers: c.peers, Logger: log}, c.machine)
+	if err != nil {
+		return nil, errors.Join(err, c.public.Close(), c.private.Close())
+	}
+	return c, nil
+}
+
+// Close releases a controller that is not going to run.
+func (c *Controller) Close() error {
+	return errors.Join(c.group.Close(), c.public.Close(), c.private.Close())
+}
+
+// Run serves until ctx ends, and closes the controller.
+func (c *Controller) Run(ctx context.Context) error {
+	defer c.peers.Close()
+	private := http.NewServeMux()
+	c.group.Mount(private)
+	peer.Handle(private, routing.PathChange, c.request)
+	peer.Handle(private, pathView, func(context.Context, struct{}) (rules.View, error) { return c.probes.view(), nil })
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.group.Run(ctx) })
+	group.Go(func() error { return httpserve.Run(ctx, c.private, peer.Guard(c.cfg.PeerSecret, private), c.log) })
+	group.Go(func() error { return httpserve.Run(ctx, c.public, c.routes(), c.log) })
+	group.Go(func() error { c.group.Lead(ctx, c.arbitrate); return nil })
+	for _, region := range c.cfg.Regions {
+		for _, node := range region.Nodes {
+			group.Go(func() error { c.watch(ctx, region.Name, node); return nil })
+		}
+	}
+	return group.Wait()
+}
+
+// Status returns the table, with what this controller's probes have last found.
+func (c *Controller) Status() routing.Status { return c.probes.status(c.machine.Table()) }

@@ -1,0 +1,144 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/internal/peer"
+	"github.com/roskva/roskva/internal/wire"
+)
+
+// probesPerVerdict is how many probes of each node fit into failover.down_after.
+const probesPerVerdict = 8
+
+// watch probes one node until ctx ends. Each probe carries the status, which is how nodes learn of the table.
+func (c *Controller) watch(ctx context.Context, region string, node config.NodeAddress) {
+	ticker := time.NewTicker(c.timing.DownAfter / probesPerVerdict)
+	defer ticker.Stop()
+	for {
+		sent := time.Now()
+		callCtx, cancel := context.WithTimeout(ctx, c.timing.DownAfter/4)
+		health, err := peer.Call[routing.Health](callCtx, c.peers, node.Peer, routing.PathProbe, c.Status())
+		cancel()
+		if problem, ok := errors.AsType[*wire.Problem](err); ok {
+			health = routing.Health{NodeStatus: routing.NodeStatus{Reason: problem.Detail}}
+		} else if err != nil {
+			health = routing.Health{NodeStatus: routing.NodeStatus{Reason: "it does not answer"}}
+		}
+		health.Name = node.Name
+		c.probes.record(region, health, sent)
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-c.probes.wake[node.Name]:
+		}
+	}
+}
+
+// probes is what this controller has last found of every node.
+type probes struct {
+	wake map[string]chan struct{} // by node; fixed
+
+	mu      sync.Mutex
+	regions map[string]*findings // the findings are guarded by mu
+}
+
+type findings struct {
+	nodes   []routing.Health
+	healthy bool
+	since   time.Time // from when healthy has held
+}
+
+func newProbes(regions []config.Region) *probes {
+	p := &probes{wake: map[string]chan struct{}{}, regions: map[string]*findings{}}
+	for _, region := range regions {
+		f := &findings{since: time.Now()}
+		for _, node := range region.Nodes {
+			p.wake[node.Name] = make(chan struct{}, 1)
+			f.nodes = append(f.nodes, routing.Health{NodeStatus: routing.NodeStatus{Name: node.Name, Reason: "it has not been probed yet"}})
+		}
+		p.regions[region.Name] = f
+	}
+	return p
+}
+
+// hurry has every node probed at once.
+func (p *probes) hurry() {
+	for _, wake := range p.wake {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (p *probes) record(region string, health routing.Health, sent time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f, healthy := p.regions[region], false
+	for i := range f.nodes {
+		if f.nodes[i].Name == health.Name {
+			f.nodes[i] = health
+		}
+		healthy = healthy || f.nodes[i].Ready
+	}
+	// A silent region has been unhealthy since the probe was sent, not since that timed out.
+	if healthy != f.healthy {
+		f.healthy, f.since = healthy, sent
+	}
+}
+
+// summary sums up the nodes' answers as one of the region.
+func (f *findings) summary() routing.Health {
+	var sum routing.Health
+	for _, node := range f.nodes {
+		sum.Clients += node.Clients
+		sum.Writable = sum.Writable || node.Writable
+		if node.Leader {
+			sum.Blocked = node.Blocked
+		}
+		if node.Ready && (node.Leader || !sum.Ready) {
+			sum.Ready, sum.Progress, sum.LagMS = true, node.Progress, node.LagMS
+		}
+	}
+	return sum
+}
+
+func (p *probes) view() rules.View {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	view := rules.View{}
+	for name, f := range p.regions {
+		sum := f.summary()
+		view[name] = rules.Opinion{Healthy: f.healthy, For: time.Since(f.since), Progress: sum.Progress, Blocked: sum.Blocked != ""}
+	}
+	return view
+}
+
+func (p *probes) status(table routing.Table) routing.Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	status := routing.StatusOf(table)
+	for i := range status.Regions {
+		row := &status.Regions[i]
+		f, ok := p.regions[row.Name]
+		if !ok {
+			continue
+		}
+		sum := f.summary()
+		row.Writable, row.Clients, row.LagMS = sum.Writable, sum.Clients, sum.LagMS
+		if sum.Blocked != "" {
+			row.Reason = sum.Blocked
+		}
+		for _, node := range f.nodes {
+			row.Nodes = append(row.Nodes, node.NodeStatus)
+		}
+	}
+	return status
+}

@@ -1,0 +1,80 @@
+package routing
+
+import "time"
+
+// Routes on the peer port.
+const (
+	PathProbe   = "/probe"   // on a node: Status to Health
+	PathPromise = "/promise" // on a node: PromiseRequest to PromiseReply
+	PathChange  = "/change"  // on a controller: Change to Table
+)
+
+// Progress says how much of the history a region's database has.
+type Progress struct {
+	// Epoch is the one whose cut it stands at; 0 if it has no history.
+	Epoch int64 `json:"epoch"`
+	// Heartbeat names the last heartbeat that it has of that epoch, by the revision that the primary's ledger had then.
+	Heartbeat int64 `json:"heartbeat"`
+	// Horizon is a transaction id of the primary's, below which it has every transaction.
+	Horizon int64 `json:"horizon"`
+}
+
+// Health is a node's answer to a controller's probe.
+type Health struct {
+	NodeStatus
+	Progress Progress `json:"progress"`
+	Writable bool     `json:"writable"`
+	Clients  int      `json:"clients"`
+	LagMS    int64    `json:"lag_ms"`
+	// Blocked says why the region cannot follow the primary. Only the region's leader knows.
+	Blocked string `json:"blocked,omitempty"`
+}
+
+// PromiseRequest is the primary asking a region not to take over for one lease.
+type PromiseRequest struct {
+	Table Table         `json:"table"`
+	Lease time.Duration `json:"lease"`
+}
+
+// PromiseReply is the answer. A region refuses only because it knows a later epoch, which Table then shows.
+type PromiseReply struct {
+	Granted  bool     `json:"granted"`
+	Table    Table    `json:"table"`
+	Progress Progress `json:"progress"`
+}
+
+// Kind is a kind of decision.
+type Kind string
+
+// The decisions that controllers make.
+const (
+	Add     Kind = "add"     // make the region a successor, at the primary's request
+	Drop    Kind = "drop"    // make it none, at the primary's request
+	Promote Kind = "promote" // make the successor primary
+	Depose  Kind = "depose"  // the other side of a promotion
+	Fail    Kind = "fail"    // a majority finds the region unhealthy
+	Revive  Kind = "revive"  // a majority finds it healthy again
+	Block   Kind = "block"   // it cannot follow the primary
+	Join    Kind = "join"    // it is primary, or follows the primary as a successor
+)
+
+// Change is a decision that is asked of the controllers.
+type Change struct {
+	Kind   Kind   `json:"kind"`
+	Region string `json:"region"`
+	// Deployment and Version name the table that the change applies to. Against any other it is refused.
+	Deployment string `json:"deployment"`
+	Version    uint64 `json:"version"`
+	// Why is for people.
+	Why string `json:"why"`
+}
+
+// Change returns a change that applies to this table.
+func (t Table) Change(kind Kind, region, why string) Change {
+	return Change{Kind: kind, Region: region, Deployment: t.Deployment, Version: t.Version, Why: why}
+}
+
+// Supersedes says whether t was decided after other.
+func (t Table) Supersedes(other Table) bool {
+	return t.Epoch > other.Epoch || t.Epoch == other.Epoch && t.Version > other.Version
+}

@@ -1,0 +1,120 @@
+// Package rules decides who is primary. It does no I/O and reads no clock: states, events and times go in, and
+// states and actions come out. The controllers run Decide and Judge; each region runs a Keeper, and Promise.
+// docs/failover.md explains the rules by number.
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+)
+
+// Timing holds the times that the rules go by.
+type Timing struct {
+	Lease     time.Duration // how long a promise lasts
+	Margin    time.Duration // how far a database clock may drift or jump within a lease
+	MaxLag    time.Duration // how far a successor may fall behind
+	DownAfter time.Duration // how long a region must be unhealthy to be down
+}
+
+// ErrOutdated refuses a change that was asked of another table than the current one.
+var ErrOutdated = errors.New("the routing table has changed meanwhile")
+
+type transition struct {
+	on       routing.Kind
+	from, to routing.State
+	reason   string
+}
+
+// transitions lists every way in which a region's state changes.
+func transitions() []transition {
+	return []transition{
+		{routing.Fail, routing.Up, routing.Down, "a majority of controllers find it unhealthy"},
+		{routing.Fail, routing.Recovering, routing.Down, "a majority of controllers find it unhealthy"},
+		{routing.Revive, routing.Down, routing.Recovering, "it is healthy again, and catching up"},
+		{routing.Block, routing.Up, routing.Recovering, "it cannot follow the primary"},
+		{routing.Join, routing.Recovering, routing.Up, "it follows the primary"},
+		{routing.Join, routing.Down, routing.Up, "it is healthy again"},
+		{routing.Promote, routing.Up, routing.Up, "promoted"},
+		{routing.Promote, routing.Recovering, routing.Up, "promoted"},
+		{routing.Promote, routing.Down, routing.Up, "promoted"},
+		{routing.Depose, routing.Up, routing.Down, "it lost the primary role"},
+		{routing.Depose, routing.Down, routing.Down, "it lost the primary role"},
+	}
+}
+
+// Found returns a deployment's first table. The first region is primary; the others join once they follow it.
+func Found(deployment string, regions []string, now time.Time) routing.Table {
+	table := routing.Table{Deployment: deployment, Version: 1, Epoch: 1, Primary: regions[0], Successors: []string{}}
+	for _, name := range regions {
+		table.Regions = append(table.Regions, routing.Region{Name: name, State: routing.Recovering, Since: now, Reason: "it is joining"})
+	}
+	table.Regions[0].State, table.Regions[0].Reason = routing.Up, "the first primary"
+	return table
+}
+
+// Alone returns the table of a region that has no controllers. Their first table supersedes it.
+func Alone(region string, now time.Time) routing.Table {
+	table := Found("", []string{region}, now)
+	table.Version = 0
+	return table
+}
+
+// Decide is rule 2: it applies one change to the table that the change was asked of.
+func Decide(table routing.Table, change routing.Change, now time.Time) (routing.Table, error) {
+	if change.Deployment != table.Deployment || change.Version != table.Version {
+		return table, ErrOutdated
+	}
+	if _, ok := table.Region(change.Region); !ok {
+		return table, fmt.Errorf("there is no region %q", change.Region)
+	}
+	if change.Region == table.Primary && change.Kind != routing.Fail && change.Kind != routing.Join {
+		return table, fmt.Errorf("%s is the primary already", change.Region)
+	}
+	next := table
+	next.Version++
+	next.Regions = slices.Clone(table.Regions)
+	others := slices.DeleteFunc(append([]string{}, table.Successors...), func(name string) bool { return name == change.Region })
+	var err error
+	switch change.Kind {
+	case routing.Add:
+		next.Successors = append(others, change.Region)
+	case routing.Drop:
+		// Dropping a region that is no successor still makes a later table, which is what frees the primary of a
+		// candidate whose add may be under way.
+		next.Successors = others
+	case routing.Promote:
+		if !table.IsSuccessor(change.Region) {
+			return table, fmt.Errorf("%s is no successor, so it may lack writes and has promised nothing to %s", change.Region, table.Primary)
+		}
+		next.Epoch, next.Primary, next.Successors = table.Epoch+1, change.Region, append(others, table.Primary)
+		err = errors.Join(move(next, change, now), move(next, table.Change(routing.Depose, table.Primary, change.Why), now))
+	default:
+		err = move(next, change, now)
+	}
+	if err != nil {
+		return table, err
+	}
+	return next, nil
+}
+
+// move changes a region's state in a table that nobody else has yet.
+func move(table routing.Table, change routing.Change, now time.Time) error {
+	region := &table.Regions[slices.IndexFunc(table.Regions, func(r routing.Region) bool { return r.Name == change.Region })]
+	for _, t := range transitions() {
+		if t.on != change.Kind || t.from != region.State {
+			continue
+		}
+		if t.to != t.from {
+			region.State, region.Since = t.to, now
+		}
+		if region.Reason = t.reason; change.Why != "" {
+			region.Reason += ": " + change.Why
+		}
+		return nil
+	}
+	return fmt.Errorf("%q does not apply to %s while it is %s", change.Kind, region.Name, region.State)
+}

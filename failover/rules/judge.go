@@ -1,0 +1,95 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+)
+
+// Opinion is what one controller's probes have found of one region.
+type Opinion struct {
+	// Healthy says that one of its nodes passed the business check, and For how long that has been so, or not so.
+	Healthy  bool             `json:"healthy"`
+	For      time.Duration    `json:"for"`
+	Progress routing.Progress `json:"progress"`
+	Blocked  bool             `json:"blocked"`
+}
+
+// View is one controller's opinion of each region.
+type View map[string]Opinion
+
+// Panel is the views of the controllers that answered, out of Size.
+type Panel struct {
+	Views []View
+	Size  int
+}
+
+func (p Panel) majority(region string, holds func(Opinion) bool) bool {
+	votes := 0
+	for _, view := range p.Views {
+		if opinion, ok := view[region]; ok && holds(opinion) {
+			votes++
+		}
+	}
+	return votes > p.Size/2
+}
+
+// CanTakeOver says whether a majority has found the region healthy for at least steady, with a history in its database.
+func (p Panel) CanTakeOver(region string, steady time.Duration) bool {
+	return p.majority(region, func(o Opinion) bool { return o.Healthy && o.For >= steady && o.Progress.Epoch > 0 })
+}
+
+// Judge returns the next change that the regions' health calls for, if there is one.
+func Judge(table routing.Table, panel Panel, timing Timing) (routing.Change, bool) {
+	dead := func(o Opinion) bool { return !o.Healthy && o.For >= timing.DownAfter }
+	if panel.majority(table.Primary, dead) {
+		if heir, ok := heir(table, panel, timing); ok {
+			why := fmt.Sprintf("a majority of controllers found %s unhealthy for %s", table.Primary, timing.DownAfter)
+			return table.Change(routing.Promote, heir, why), true
+		}
+	}
+	for _, region := range table.Regions {
+		most := func(holds func(Opinion) bool) bool { return panel.majority(region.Name, holds) }
+		healthy := most(func(o Opinion) bool { return o.Healthy })
+		follows := most(func(o Opinion) bool { return o.Progress.Epoch == table.Epoch && !o.Blocked })
+		primary := region.Name == table.Primary
+		var kind routing.Kind
+		switch {
+		case region.State != routing.Down && most(dead):
+			kind = routing.Fail
+		case region.State == routing.Down && healthy && primary:
+			kind = routing.Join
+		case region.State == routing.Down && healthy:
+			kind = routing.Revive
+		case region.State == routing.Recovering && healthy && follows && table.IsSuccessor(region.Name):
+			kind = routing.Join
+		case region.State == routing.Up && !primary && most(func(o Opinion) bool { return o.Blocked }):
+			kind = routing.Block
+		default:
+			continue
+		}
+		return table.Change(kind, region.Name, ""), true
+	}
+	return routing.Change{}, false
+}
+
+// heir picks the successor that has the most of the history. It must have been healthy for a while, so that when
+// a whole deployment starts, the region that is first by a moment does not take over.
+func heir(table routing.Table, panel Panel, timing Timing) (string, bool) {
+	able := slices.DeleteFunc(slices.Clone(table.Successors), func(name string) bool {
+		return !panel.CanTakeOver(name, timing.DownAfter/2)
+	})
+	if len(able) == 0 {
+		return "", false
+	}
+	compare := func(a, b routing.Progress) int {
+		return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Heartbeat, b.Heartbeat))
+	}
+	progress := func(name string) routing.Progress {
+		return slices.MaxFunc(panel.Views, func(a, b View) int { return compare(a[name].Progress, b[name].Progress) })[name].Progress
+	}
+	return slices.MaxFunc(able, func(a, b string) int { return compare(progress(a), progress(b)) }), true
+}
