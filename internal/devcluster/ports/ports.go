@@ -24,11 +24,11 @@ func (p *Pool) Reserve(host string) (int, error) {
 	const lowest, highest, attempts = 10_000, 65_534, 2_000
 	first, last := ephemeral()
 	for range attempts {
-		port := (lowest + rand.IntN(highest-lowest)) &^ 1 //nolint:gosec // No secret.
+		port := (lowest + rand.IntN(highest-lowest)) &^ 1
 		if port+1 >= first && port <= last {
 			continue
 		}
-		guard, err := net.Listen("tcp", Address("127.0.0.1", port+1)) //nolint:noctx // It does not block.
+		guard, err := net.Listen("tcp", Address("127.0.0.1", port+1))
 		if err != nil {
 			continue
 		}
@@ -55,7 +55,7 @@ func Address(host string, port int) string { return net.JoinHostPort(host, strco
 
 // CheckTCP returns an error that names the port unless a server could listen on addr.
 func CheckTCP(addr string) error {
-	listener, err := net.Listen("tcp", addr) //nolint:noctx // It does not block.
+	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return explain(addr, err)
 	}
@@ -64,7 +64,7 @@ func CheckTCP(addr string) error {
 
 // CheckUDP is CheckTCP for UDP.
 func CheckUDP(addr string) error {
-	conn, err := net.ListenPacket("udp", addr) //nolint:noctx // It does not block.
+	conn, err := net.ListenPacket("udp", addr)
 	if err != nil {
 		return explain(addr, err)
 	}

@@ -60,7 +60,7 @@ func (f finder) cached(ctx context.Context) (string, error) {
 
 // download unpacks PostgreSQL beside home and then renames it, so that home is whole or absent.
 func download(repository, home string) error {
-	if err := os.MkdirAll(filepath.Dir(home), 0o755); err != nil { //nolint:gosec // Another user runs the programs.
+	if err := os.MkdirAll(filepath.Dir(home), 0o755); err != nil {
 		return err
 	}
 	staging, err := os.MkdirTemp(filepath.Dir(home), "download-")

@@ -14,7 +14,7 @@ import (
 // unprivileged returns who runs PostgreSQL, which refuses to run as root. It is nil for an ordinary caller.
 func unprivileged() (*syscall.Credential, error) {
 	if os.Geteuid() != 0 {
-		return nil, nil //nolint:nilnil // To os/exec, nil is the caller.
+		return nil, nil
 	}
 	for _, name := range []string{"postgres", "nobody"} {
 		account, err := user.Lookup(name)
@@ -25,7 +25,7 @@ func unprivileged() (*syscall.Credential, error) {
 		uid, uidErr := strconv.ParseInt(account.Uid, 10, 64)
 		gid, gidErr := strconv.ParseInt(account.Gid, 10, 64)
 		if uidErr == nil && gidErr == nil && uid != 0 {
-			return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, nil //nolint:gosec // Ids have 32 bits.
+			return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, nil
 		}
 	}
 	return nil, errors.New("PostgreSQL does not run as root, and there is no user postgres or nobody: add one, or run as an ordinary user")

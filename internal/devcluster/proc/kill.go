@@ -2,6 +2,7 @@ package proc
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -21,6 +22,12 @@ type info struct {
 	command string
 	// ended is true of a zombie, which holds no memory, file or socket.
 	ended bool
+}
+
+// Self identifies the calling process.
+func Self() ID {
+	now, _ := inspect(os.Getpid())
+	return now.ID
 }
 
 // Alive says whether the process still runs.

@@ -58,7 +58,7 @@ func Start(spec Spec) (*Process, error) {
 		return nil, fmt.Errorf("open the log of %s: %w", spec.Name, err)
 	}
 
-	cmd := exec.Command(spec.Path, spec.Args...) //nolint:noctx // It outlives the call, until Stop or Kill.
+	cmd := exec.Command(spec.Path, spec.Args...)
 	cmd.Env, cmd.Dir, cmd.ExtraFiles = spec.Env, spec.Dir, spec.Files
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: spec.User}

@@ -1,0 +1,45 @@
+package devcluster
+
+import (
+	"fmt"
+
+	"github.com/roskva/roskva/internal/clusterfile"
+	"github.com/roskva/roskva/internal/devcluster/proc"
+)
+
+// Info is what cluster.json holds now.
+func (c *Cluster) Info() clusterfile.Cluster {
+	info := clusterfile.Cluster{Zone: zone, APIKey: c.identity.APIKey, OperatorToken: c.identity.OperatorToken, JWTSecret: c.identity.JWTSecret}
+	for _, m := range c.members {
+		switch m.kind {
+		case database: // Each comes just before its region's nodes.
+			info.Regions = append(info.Regions, clusterfile.Region{Name: m.site, Database: clusterfile.Database{DSN: m.server.DSN(), PID: m.pid()}})
+		case node:
+			region := &info.Regions[m.siteNumber-1]
+			region.Nodes = append(region.Nodes, clusterfile.Node{Name: m.name, URL: m.url(), PID: m.pid(), Dir: c.folder.path(dataFolder, m.name)})
+		case controller:
+			info.Controllers = append(info.Controllers, clusterfile.Controller{Name: m.name, URL: m.url(), DNS: m.dns, PID: m.pid()})
+		}
+	}
+	return info
+}
+
+// record brings supervisor.json and cluster.json up to date.
+func (c *Cluster) record() error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	current := run{Supervisor: proc.Self(), Control: "http://" + c.control.Addr}
+	for _, m := range c.members {
+		if p := m.process.Load(); p.Running() {
+			current.Children = append(current.Children, p.ID())
+		}
+	}
+	err := c.folder.write(runFile, current)
+	if err == nil && c.ready.Load() {
+		err = c.folder.write(clusterfile.Name, c.Info())
+	}
+	if err != nil {
+		return fmt.Errorf("update the dev folder: %w", err)
+	}
+	return nil
+}

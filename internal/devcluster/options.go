@@ -1,0 +1,133 @@
+package devcluster
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Defaults of `roskva dev`.
+const (
+	DefaultDir     = ".roskva"
+	DefaultRegions = "east,west"
+	DefaultNodes   = 3
+	DefaultPort    = 7400
+)
+
+const (
+	maxRegions = 15 // A version has four bits for the region's number.
+	maxNodes   = 50 // In all regions: each may need two of the hundred ports below the controllers'.
+	witness    = "witness"
+)
+
+// Options say what cluster to run.
+type Options struct {
+	// Dir is the dev folder. It is made if need be; one that was used before keeps its data and secrets.
+	Dir string
+	// Regions names the regions; the first starts as primary. If empty, they are the folder's, or DefaultRegions.
+	Regions []string
+	// Nodes is the number in each region. If 0, it is the folder's, or DefaultNodes.
+	Nodes int
+	// Port is the nodes' port, from which the others count. If 0, free ports are picked.
+	Port int
+	// Executable is the roskva program. It defaults to the running one.
+	Executable string
+	// Settings are further top-level keys of each node's config. The controllers get failover and log_level too.
+	Settings map[string]any
+	// Progress, if set, gets a line for the user on each step and mishap. Calls do not overlap.
+	Progress func(string)
+}
+
+// ErrUsage matches every error that is about what the caller asked for, such as a bad option or an unknown target.
+var ErrUsage = errors.New("wrong usage")
+
+type usageError string
+
+func (e usageError) Error() string        { return string(e) }
+func (e usageError) Is(target error) bool { return target == ErrUsage }
+
+func usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
+
+// shape is what a dev folder fixes for good: its regions, and how many nodes each has.
+type shape struct {
+	Regions []string `json:"regions"`
+	Nodes   int      `json:"nodes"`
+}
+
+// fold turns a name as it was typed into the name as it is kept.
+func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+// shapeOf returns the shape that o asks for, given the folder's, which is zero if the folder is new.
+func shapeOf(o Options, known shape) (shape, error) {
+	s := known
+	if known.Nodes == 0 {
+		s = shape{Regions: strings.Split(DefaultRegions, ","), Nodes: DefaultNodes}
+	}
+	if o.Nodes != 0 {
+		s.Nodes = o.Nodes
+	}
+	if len(o.Regions) > 0 {
+		s.Regions = nil
+		for _, name := range o.Regions {
+			s.Regions = append(s.Regions, fold(name))
+		}
+	}
+	if err := s.check(); err != nil {
+		return shape{}, err
+	}
+	if known.Nodes != 0 && (s.Nodes != known.Nodes || !slices.Equal(s.Regions, known.Regions)) {
+		return shape{}, usagef("%s holds a cluster made with --regions %s --nodes %d; use those, give another --dir, or delete the folder",
+			o.Dir, strings.Join(known.Regions, ","), known.Nodes)
+	}
+	return s, nil
+}
+
+func (s shape) check() error {
+	switch {
+	case len(s.Regions) > maxRegions:
+		return usagef("--regions names %d regions; the most is %d", len(s.Regions), maxRegions)
+	case s.Nodes < 1 || s.Nodes > maxNodes/len(s.Regions):
+		return usagef("--nodes is %d; give 1 to %d", s.Nodes, maxNodes/len(s.Regions))
+	}
+	label := regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?$`)
+	for _, region := range s.Regions {
+		if !label.MatchString(region) {
+			return usagef("--regions: %q is no region name; use 1 to 32 letters, digits and inner hyphens", region)
+		}
+		if slices.Contains([]string{witness, "db", "ns"}, region) {
+			return usagef("--regions: the name %s has another use; choose a different one", region)
+		}
+	}
+	names := slices.Clone(s.Regions)
+	for _, m := range s.members() {
+		names = append(names, m.name)
+	}
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			return usagef("--regions: two parts of the cluster would be called %s; choose different names", name)
+		}
+	}
+	return nil
+}
+
+// members lists the processes of a cluster of this shape, as yet with no addresses.
+func (s shape) members() []*member {
+	var members []*member
+	for r, region := range s.Regions {
+		members = append(members, &member{name: region + "-db", kind: database, site: region, siteNumber: r + 1})
+		for n := 1; n <= s.Nodes; n++ {
+			members = append(members, &member{name: region + "-" + strconv.Itoa(n), kind: node, site: region, siteNumber: r + 1, number: n})
+		}
+	}
+	sites := s.Regions
+	if len(sites)%2 == 0 {
+		sites = append(slices.Clone(sites), witness)
+	}
+	for i, site := range sites {
+		members = append(members, &member{name: "ctl-" + site, kind: controller, site: site, siteNumber: i + 1})
+	}
+	return members
+}
