@@ -16,6 +16,7 @@ func newRootCommand() *cobra.Command {
 		Use:   "roskva",
 		Short: "Keep every client's view of PostgreSQL data fresh, through the loss of a datacenter",
 	}
+	root.AddCommand(newServeCommand(), newDevCommand())
 	root.AddCommand(newPutCommand(), newGetCommand(), newPublishCommand(), newWatchCommand())
 	return root
 }

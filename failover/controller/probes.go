@@ -124,7 +124,7 @@ func (p *probes) view() rules.View {
 func (p *probes) status(table routing.Table) routing.Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := routing.StatusOf(table)
+	status := routing.Status{}.With(table)
 	for i := range status.Regions {
 		row := &status.Regions[i]
 		f, ok := p.regions[row.Name]

@@ -48,13 +48,25 @@ type NodeStatus struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// StatusOf returns the status of a table of which nothing more is known.
-func StatusOf(table Table) Status {
+// With returns the status of table, with what s has found of each region.
+func (s Status) With(table Table) Status {
 	status := Status{Table: table, Regions: make([]RegionStatus, len(table.Regions))}
 	for i, region := range table.Regions {
-		status.Regions[i] = RegionStatus{Region: region, Nodes: []NodeStatus{}}
+		row := s.Row(region.Name)
+		row.Region = region
+		status.Regions[i] = row
 	}
 	return status
+}
+
+// Row returns the named region's row, which is empty if there is none.
+func (s Status) Row(name string) RegionStatus {
+	for _, row := range s.Regions {
+		if row.Name == name {
+			return row
+		}
+	}
+	return RegionStatus{Nodes: []NodeStatus{}}
 }
 
 // UnmarshalJSON also fills in the table's rows, which Regions hides.

@@ -55,22 +55,20 @@ func (l *Links) Check(ctx context.Context, peers int) error {
 	return nil
 }
 
-// Publish makes the publication, and a slot for each peer. It must run before the region begins its first epoch,
-// so that the slots hold every entry; afterwards it makes none.
-func (l *Links) Publish(ctx context.Context, peers []Peer) error {
+// Publish makes the publication, and a slot for peer. It must run before the region begins its first epoch, so
+// that the slot holds every entry; afterwards it makes none.
+func (l *Links) Publish(ctx context.Context, peer Peer) error {
 	const configurationLimitExceeded = "53400"
 	return l.db.Setup(ctx, func() error {
 		if _, err := l.db.Control.Exec(ctx, "SELECT roskva.create_publication()"); err != nil {
 			return fmt.Errorf("create the publication roskva: %w", err)
 		}
-		for _, peer := range peers {
-			slot := l.outgoingSlot(peer)
-			_, err := l.db.Control.Exec(ctx, "SELECT roskva.create_slot($1)", slot)
-			if database.SQLState(err) == configurationLimitExceeded {
-				return fmt.Errorf("create the slot %s: %w; raise max_replication_slots, and restart PostgreSQL", slot, err)
-			} else if err != nil {
-				return fmt.Errorf("create the slot %s: %w", slot, err)
-			}
+		slot := l.outgoingSlot(peer)
+		_, err := l.db.Control.Exec(ctx, "SELECT roskva.create_slot($1)", slot)
+		if database.SQLState(err) == configurationLimitExceeded {
+			return fmt.Errorf("create the slot %s: %w; raise max_replication_slots, and restart PostgreSQL", slot, err)
+		} else if err != nil {
+			return fmt.Errorf("create the slot %s: %w", slot, err)
 		}
 		return nil
 	})

@@ -1,0 +1,27 @@
+package config
+
+import (
+	"crypto/subtle"
+	"slices"
+)
+
+// Operator returns the name of the operator whose token this is.
+func (d Deployment) Operator(token string) (name string, ok bool) {
+	for _, operator := range d.OperatorTokens {
+		if token != "" && subtle.ConstantTimeCompare([]byte(token), []byte(operator.Token)) == 1 {
+			return operator.Name, true
+		}
+	}
+	return "", false
+}
+
+// NodesOf returns the named region's nodes, starting with another one for each turn.
+func (d Deployment) NodesOf(region string, turn int) []NodeAddress {
+	for _, r := range d.Regions {
+		if r.Name == region && len(r.Nodes) > 0 {
+			first := turn % len(r.Nodes)
+			return slices.Concat(r.Nodes[first:], r.Nodes[:first])
+		}
+	}
+	return nil
+}

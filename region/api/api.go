@@ -1,0 +1,114 @@
+// Package api is a node's public HTTP API.
+package api
+
+import (
+	"log/slog"
+	"net/http"
+	"net/url"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/internal/httpserve"
+	"github.com/roskva/roskva/internal/wire"
+	"github.com/roskva/roskva/region/auth"
+	"github.com/roskva/roskva/region/notifier"
+	"github.com/roskva/roskva/region/standing"
+	"github.com/roskva/roskva/region/writer"
+	"github.com/roskva/roskva/replication/store"
+)
+
+const (
+	objectPath = "/v1/objects/"
+	// viaParam names the region that redirected a request, so that two regions never send it back and forth.
+	viaParam = "roskva_via"
+)
+
+// API serves the routes of one node.
+type API struct {
+	Config   config.Node
+	Auth     auth.Authenticator
+	Store    *store.Store
+	Writer   *writer.Writer
+	Notifier *notifier.Notifier
+	Standing *standing.Monitor
+	Log      *slog.Logger
+
+	reads singleflight.Group
+}
+
+// Routes returns each route's handler, by method and path.
+func (a *API) Routes() map[string]httpserve.Handler {
+	return map[string]httpserve.Handler{
+		"PUT " + objectPath:    a.serving(a.put),
+		"GET " + objectPath:    a.serving(a.get),
+		"DELETE " + objectPath: a.serving(a.delete),
+		"GET /v1/objects":      a.serving(a.list),
+		"POST /v1/publish":     a.serving(a.publish),
+
+		"GET /v1/watch":   a.watch,
+		"GET /v1/connect": a.connect,
+
+		"GET /healthz":              httpserve.Alive,
+		"GET /readyz":               a.ready,
+		"GET /v1/primary":           a.primary,
+		"GET " + routing.PathStatus: a.status,
+	}
+}
+
+// request is one that has a valid credential.
+type request struct {
+	*http.Request
+	who   auth.Identity
+	query url.Values
+}
+
+// serving lets a request through if it has a credential and this region serves clients.
+func (a *API) serving(next func(http.ResponseWriter, request) error) httpserve.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		who, err := a.Auth.Authenticate(r.Context(), wire.Bearer(r))
+		if err != nil {
+			return err
+		}
+		query, err := url.ParseQuery(r.URL.RawQuery)
+		if err != nil {
+			return badRequest("the query string is malformed: %v", err)
+		}
+		if target := a.Standing.Elsewhere(); target != "" {
+			return a.redirect(w, r, target)
+		}
+		return next(w, request{Request: r, who: who, query: query})
+	}
+}
+
+func (a *API) redirect(w http.ResponseWriter, r *http.Request, target string) error {
+	query, home := r.URL.Query(), a.Config.Home().Name
+	if query.Has(viaParam) {
+		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
+			"region %q sent this request to %s, which does not serve either; the primary is moving, so try again", query.Get(viaParam), home)
+	}
+	query.Set(viaParam, home)
+	w.Header().Set("Location", target+r.URL.EscapedPath()+"?"+query.Encode())
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(http.StatusTemporaryRedirect)
+	return nil
+}
+
+func (a *API) watch(w http.ResponseWriter, r *http.Request) error {
+	if target := a.Standing.Elsewhere(); target != "" {
+		return a.redirect(w, r, target)
+	}
+	a.Notifier.ServeSSE(w, r)
+	return nil
+}
+
+// connect is never redirected, since browsers do not follow that on a WebSocket. The notifier sends `move`.
+func (a *API) connect(w http.ResponseWriter, r *http.Request) error {
+	a.Notifier.ServeWebSocket(w, r)
+	return nil
+}
+
+func badRequest(format string, args ...any) error {
+	return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, format, args...)
+}

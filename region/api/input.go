@@ -1,0 +1,87 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/roskva/roskva/internal/wire"
+	"github.com/roskva/roskva/region/auth"
+)
+
+// body reads the request's body, which the config key setting limits.
+func (r request) body(w http.ResponseWriter, setting string, limit int) ([]byte, error) {
+	if r.ContentLength <= int64(limit) {
+		data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
+		if err == nil {
+			return data, nil
+		}
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
+			return nil, badRequest("the body could not be read to its end: %v", err)
+		}
+	}
+	return nil, wire.Problemf(http.StatusRequestEntityTooLarge, wire.CodeLimitExceeded, "the body is past the limit (%s) of %d bytes", setting, limit)
+}
+
+func (a *API) decode(w http.ResponseWriter, r request, into any) error {
+	data, err := r.body(w, "limits.body_bytes", a.Config.Limits.BodyBytes)
+	if err != nil {
+		return err
+	}
+	// The decoder would turn such bytes into U+FFFD, and so name another object.
+	if !utf8.Valid(data) {
+		return badRequest("the body is not UTF-8")
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), into); err != nil {
+		return badRequest("the body is not the JSON that this route takes: %v", err)
+	}
+	return nil
+}
+
+// objectID returns the id in the path, if the caller may apply verb to it.
+func (a *API) objectID(r request, verb auth.Verb) (string, error) {
+	id := strings.TrimPrefix(r.URL.Path, objectPath)
+	return id, a.permit(r, verb, id)
+}
+
+// permit checks that ids are valid, and that the caller may apply verb to all of them.
+func (a *API) permit(r request, verb auth.Verb, ids ...string) error {
+	for _, id := range ids {
+		if err := wire.CheckID(id, a.Config.Limits.IDBytes); err != nil {
+			return wire.Problemf(http.StatusBadRequest, wire.CodeBadID, "%v", err)
+		}
+		if verb == auth.Write && strings.HasPrefix(id, "_") {
+			return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "%q cannot be written: ids that start with _ are Roskva's own", id)
+		}
+	}
+	refused, err := r.who.Refused(r.Context(), verb, ids)
+	if err == nil && len(refused) > 0 {
+		return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "the credential has no %s grant for %q", verb, refused[0])
+	}
+	return err
+}
+
+// number returns a query parameter, or fallback if it is absent.
+func (r request) number(name string, fallback, least, most int64) (int64, error) {
+	if !r.query.Has(name) {
+		return fallback, nil
+	}
+	n, err := strconv.ParseInt(r.query.Get(name), 10, 64)
+	if err != nil || n < least || n > most {
+		return 0, badRequest("%s is %q; it must be a whole number from %d to %d", name, r.query.Get(name), least, most)
+	}
+	return n, nil
+}
+
+func etag(version int64) string { return `"` + strconv.FormatInt(version, 10) + `"` }
+
+// parseETag also takes a tag that a shell has stripped of its quotes, or a compressing proxy has made weak.
+func parseETag(tag string) (int64, bool) {
+	version, err := strconv.ParseInt(strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`), 10, 64)
+	return version, err == nil && version >= 0
+}

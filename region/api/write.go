@@ -1,0 +1,114 @@
+package api
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/roskva/roskva/internal/wire"
+	"github.com/roskva/roskva/region/auth"
+	"github.com/roskva/roskva/replication/store"
+)
+
+func (a *API) put(w http.ResponseWriter, r request) error { return a.change(w, r, store.Put) }
+
+func (a *API) delete(w http.ResponseWriter, r request) error { return a.change(w, r, store.Delete) }
+
+func (a *API) change(w http.ResponseWriter, r request, kind store.Kind) (err error) {
+	change := store.Change{Kind: kind}
+	if change.ID, err = a.objectID(r, auth.Write); err != nil {
+		return err
+	}
+	if change.Expect, err = expectation(r.Header); err != nil {
+		return err
+	}
+	if kind == store.Put {
+		if change.Value, err = r.body(w, "limits.value_bytes", a.Config.Limits.ValueBytes); err != nil {
+			return err
+		}
+	}
+	versions, err := a.write(r, []store.Change{change})
+	if err == nil {
+		wire.WriteJSON(w, http.StatusOK, wire.Written{ID: change.ID, Version: versions[0], Durability: wire.DurabilityLocal})
+	}
+	return err
+}
+
+func expectation(header http.Header) (*int64, error) {
+	match, noneMatch := strings.Join(header.Values("If-Match"), ","), strings.Join(header.Values("If-None-Match"), ",")
+	version, valid := parseETag(match)
+	switch {
+	case header["If-Match"] == nil && header["If-None-Match"] == nil:
+		return nil, nil
+	case header["If-Match"] == nil && noneMatch == "*":
+		return new(store.Absent), nil
+	case header["If-None-Match"] == nil && match == "*":
+		return new(store.Present), nil
+	case header["If-None-Match"] == nil && valid:
+		return &version, nil
+	}
+	return nil, badRequest(`a write takes one condition: If-Match: "VERSION", If-Match: * or If-None-Match: *`)
+}
+
+func (a *API) publish(w http.ResponseWriter, r request) error {
+	var body wire.Publish
+	if err := a.decode(w, r, &body); err != nil {
+		return err
+	}
+	if len(body.IDs) == 0 {
+		return badRequest(`the body names no id; send {"ids": ["ID", …]}`)
+	}
+	if limit := a.Config.Limits.Objects; len(body.IDs) > limit {
+		return wire.Problemf(http.StatusRequestEntityTooLarge, wire.CodeLimitExceeded,
+			"the request has %d ids; the limit (limits.objects) is %d", len(body.IDs), limit)
+	}
+	slices.Sort(body.IDs)
+	ids := slices.Compact(body.IDs)
+	if err := a.permit(r, auth.Write, ids...); err != nil {
+		return err
+	}
+	changes := make([]store.Change, len(ids))
+	for i, id := range ids {
+		changes[i] = store.Change{Kind: store.Publish, ID: id}
+	}
+	versions, err := a.write(r, changes)
+	if err != nil {
+		return err
+	}
+	reply := wire.Published{Versions: make(map[string]int64, len(ids)), Durability: wire.DurabilityLocal}
+	for i, id := range ids {
+		reply.Versions[id] = versions[i]
+	}
+	wire.WriteJSON(w, http.StatusOK, reply)
+	return nil
+}
+
+// write commits changes with the request's durability and idempotency key.
+func (a *API) write(r request, changes []store.Change) ([]int64, error) {
+	if durability := r.query.Get("durability"); durability != "" && !strings.EqualFold(durability, wire.DurabilityLocal) {
+		return nil, badRequest("durability is %q; this version has only %q", durability, wire.DurabilityLocal)
+	}
+	request := store.Request{Changes: changes}
+	if key := r.Header.Get(wire.HeaderIdempotencyKey); key != "" {
+		// Each subject has keys of its own.
+		sum := sha256.Sum256([]byte(r.who.Subject() + "\x00" + key))
+		request.Key, request.Fingerprint = base64.RawURLEncoding.EncodeToString(sum[:16]), fingerprint(changes)
+	}
+	return a.Writer.Write(r.Context(), request)
+}
+
+// fingerprint is stored with an idempotency key, so it must stay the same for the same changes in every release.
+func fingerprint(changes []store.Change) []byte {
+	hash := sha256.New()
+	for _, change := range changes {
+		expect := "any"
+		if change.Expect != nil {
+			expect = fmt.Sprint(*change.Expect)
+		}
+		fmt.Fprintf(hash, "%s %s %d %s\n%s", change.Kind, expect, len(change.Value), change.ID, change.Value)
+	}
+	return hash.Sum(nil)[:16]
+}

@@ -1,0 +1,159 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/internal/duty"
+	"github.com/roskva/roskva/internal/peer"
+	"github.com/roskva/roskva/replication/fence"
+)
+
+const (
+	ticksPerLease = 10
+	// maxSteps bounds the steps that follow each other without an event.
+	maxSteps = 8
+)
+
+// Keeper carries out what rules.Keeper decides. The region's Raft leader runs it.
+type Keeper struct {
+	Config config.Node
+	Ledger *Ledger
+	Peers  *peer.Client
+	Log    *slog.Logger
+}
+
+// run is one term of a Keeper. Only its loop touches state and turn.
+type run struct {
+	Keeper
+	state    rules.Keeper
+	turn     int // spreads requests for promises over a region's nodes, so that a frozen one holds up only some
+	promises chan rules.Promised
+	calls    sync.WaitGroup
+}
+
+// Run keeps the region's fence, until ctx ends.
+func (k Keeper) Run(ctx context.Context) {
+	r := &run{Keeper: k, state: rules.Keeper{Region: k.Config.Home().Name, Timing: k.Ledger.timing}, promises: make(chan rules.Promised)}
+	defer r.calls.Wait()
+	ticker := time.NewTicker(r.Ledger.timing.Lease / ticksPerLease)
+	defer ticker.Stop()
+	trouble := duty.Trouble{Log: k.Log, Duty: "keep the fence"}
+	for event := rules.Event(rules.Tick{}); ; {
+		trouble.Note(ctx, r.handle(ctx, event))
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			event = rules.Tick{}
+			r.turn++
+		case event = <-r.promises:
+		case <-k.Ledger.learned:
+			event = nil
+		}
+	}
+}
+
+func (r *run) handle(ctx context.Context, event rules.Event) error {
+	dbCtx, cancel := context.WithTimeout(ctx, r.Ledger.timing.Lease/2)
+	defer cancel()
+	for range maxSteps {
+		db, err := r.Ledger.Read(dbCtx)
+		if err != nil {
+			return err
+		}
+		var actions []rules.Action
+		r.state, actions = r.state.Step(db, event)
+		event = nil
+		again := false
+		for _, action := range actions {
+			switch action := action.(type) {
+			case rules.Ask:
+				nodes := r.Config.NodesOf(action.Region, r.turn)
+				r.calls.Go(func() { r.ask(ctx, action, nodes) })
+			case rules.Request:
+				r.calls.Go(func() { r.request(ctx, action.Change) })
+			default:
+				again, err = true, r.apply(dbCtx, db, action)
+			}
+		}
+		if err != nil && !errors.Is(err, fence.ErrChanged) {
+			return err
+		}
+		if !again {
+			break
+		}
+	}
+	return nil
+}
+
+// apply carries out an action on the database.
+func (r *run) apply(ctx context.Context, db rules.Reading, action rules.Action) (err error) {
+	switch action := action.(type) {
+	case rules.Store:
+		if err = r.Ledger.store(ctx, db, action); err == nil && !db.Ledger.Fence.Admits(db.Now) && action.Ledger.Fence.Admits(db.Now) {
+			r.Log.Info("admitting writes", "epoch", db.Progress.Epoch, "counted", action.Ledger.Counted())
+		}
+	case rules.BeginEpoch:
+		if err = r.Ledger.fence.BeginEpoch(ctx, db.Revision, action.Epoch); err == nil {
+			r.Log.Info("recorded the cut", "epoch", action.Epoch)
+		}
+	case rules.CloseEpoch:
+		if err = r.Ledger.fence.CloseEpoch(ctx, action.Epoch); err == nil {
+			r.Log.Info("closed the epoch", "epoch", action.Epoch, "primary", db.Ledger.Table.Primary)
+		}
+	}
+	return err
+}
+
+// ask asks a region for a promise. The rules cope with one that gets no answer.
+func (r *run) ask(ctx context.Context, ask rules.Ask, nodes []config.NodeAddress) {
+	ctx, cancel := context.WithTimeout(ctx, r.Ledger.timing.Lease/2)
+	defer cancel()
+	reply, err := callAny[routing.PromiseReply](ctx, r.Peers, nodes, routing.PathPromise, ask.Request)
+	if err == nil && reply.Table.Supersedes(ask.Request.Table) {
+		err = r.Ledger.Learn(ctx, reply.Table)
+	}
+	if err != nil {
+		r.Log.Debug("no promise", "region", ask.Region, "error", err)
+	} else if reply.Granted {
+		select {
+		case r.promises <- rules.Promised{Ask: ask, Progress: reply.Progress}:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// request asks all controllers at once, since some may be silent. At most one of the requests can succeed.
+func (r *run) request(ctx context.Context, change routing.Change) {
+	ctx, cancel := context.WithTimeout(ctx, r.Ledger.timing.Lease/2)
+	defer cancel()
+	var calls sync.WaitGroup
+	for _, controller := range r.Config.Controllers {
+		calls.Go(func() {
+			table, err := peer.Call[routing.Table](ctx, r.Peers, controller.Peer, routing.PathChange, change)
+			if err == nil {
+				err = r.Ledger.Learn(ctx, table)
+			}
+			r.Log.Debug("asked for a change", "controller", controller.Name, "change", change.Kind, "region", change.Region, "error", err)
+		})
+	}
+	calls.Wait()
+}
+
+// callAny calls the nodes in turn until one answers.
+func callAny[Out any](ctx context.Context, peers *peer.Client, nodes []config.NodeAddress, path string, in any) (out Out, err error) {
+	err = errors.New("the config lists no node of that region")
+	for _, node := range nodes {
+		if out, err = peer.Call[Out](ctx, peers, node.Peer, path, in); err == nil {
+			break
+		}
+	}
+	return out, err
+}

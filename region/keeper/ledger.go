@@ -1,0 +1,103 @@
+// Package keeper runs the failover rules in a region: against its database, the other regions and the controllers.
+package keeper
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/replication/fence"
+)
+
+const (
+	// recordFormat is the version of the stored ledger's format.
+	recordFormat = 1
+	// storeAttempts bounds how often a change is made again because another node stored the ledger first.
+	storeAttempts = 8
+)
+
+type record struct {
+	Format int `json:"format"`
+	rules.Ledger
+}
+
+// Ledger is the rules' ledger in the region's database. Every node uses it.
+type Ledger struct {
+	fence   *fence.Fence
+	timing  rules.Timing
+	learned chan struct{} // wakes this node's keeper
+}
+
+// NewLedger returns the ledger behind f.
+func NewLedger(f *fence.Fence, timing rules.Timing) *Ledger {
+	return &Ledger{fence: f, timing: timing, learned: make(chan struct{}, 1)}
+}
+
+// Read returns the database as the rules see it.
+func (l *Ledger) Read(ctx context.Context) (rules.Reading, error) {
+	db, err := l.fence.Read(ctx)
+	if err != nil {
+		return rules.Reading{}, err
+	}
+	var stored record
+	if err := json.Unmarshal(db.Record, &stored); err != nil {
+		return rules.Reading{}, fmt.Errorf("decode roskva.ledger: %w", err)
+	}
+	if stored.Format > recordFormat {
+		return rules.Reading{}, fmt.Errorf("roskva.ledger has format %d, and this program knows only %d; run a newer Roskva", stored.Format, recordFormat)
+	}
+	stored.Fence = rules.Fence(db.Deadline)
+	return rules.Reading{
+		Ledger: stored.Ledger, Revision: db.Revision, Now: db.Now, Timeline: db.Timeline, Ours: db.Ours,
+		Progress: routing.Progress{Epoch: db.Epoch, Heartbeat: db.Heartbeat, Horizon: db.Horizon},
+	}, nil
+}
+
+// Learn records table if it is news. One of a later epoch closes the fence.
+func (l *Ledger) Learn(ctx context.Context, table routing.Table) error {
+	err := l.update(ctx, func(db rules.Reading) (rules.Ledger, bool, error) { return rules.Learn(db, table, l.timing) })
+	select {
+	case l.learned <- struct{}{}:
+	default:
+	}
+	return err
+}
+
+// Promise answers the primary's request for a promise.
+func (l *Ledger) Promise(ctx context.Context, request routing.PromiseRequest) (reply routing.PromiseReply, err error) {
+	err = l.update(ctx, func(db rules.Reading) (ledger rules.Ledger, store bool, err error) {
+		ledger, reply, err = rules.Promise(db, request, l.timing)
+		return ledger, reply.Granted, err
+	})
+	return reply, err
+}
+
+func (l *Ledger) update(ctx context.Context, change func(rules.Reading) (rules.Ledger, bool, error)) error {
+	for range storeAttempts {
+		db, err := l.Read(ctx)
+		if err != nil {
+			return err
+		}
+		ledger, store, err := change(db)
+		if err != nil || !store {
+			return err
+		}
+		if err := l.store(ctx, db, rules.Store{Ledger: ledger}); !errors.Is(err, fence.ErrChanged) {
+			return err
+		}
+	}
+	return fence.ErrChanged
+}
+
+// store replaces the ledger that db was read with.
+func (l *Ledger) store(ctx context.Context, db rules.Reading, store rules.Store) error {
+	data, err := json.Marshal(record{Format: recordFormat, Ledger: store.Ledger})
+	if err != nil {
+		return err
+	}
+	gate := fence.Gate{Epoch: store.Ledger.Table.Epoch, Deadline: fence.Deadline(store.Ledger.Fence), Floor: store.Floor}
+	return l.fence.Store(ctx, db.Revision, data, gate)
+}

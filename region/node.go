@@ -1,0 +1,168 @@
+// Package region is one node: it joins the database, the region's Raft group, the notifier and the HTTP API.
+package region
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/internal/httpserve"
+	"github.com/roskva/roskva/internal/peer"
+	"github.com/roskva/roskva/internal/raftgroup"
+	"github.com/roskva/roskva/region/api"
+	"github.com/roskva/roskva/region/auth"
+	"github.com/roskva/roskva/region/keeper"
+	"github.com/roskva/roskva/region/notifier"
+	"github.com/roskva/roskva/region/standing"
+	"github.com/roskva/roskva/region/state"
+	"github.com/roskva/roskva/region/writer"
+	"github.com/roskva/roskva/replication/database"
+	"github.com/roskva/roskva/replication/fence"
+	"github.com/roskva/roskva/replication/link"
+	"github.com/roskva/roskva/replication/store"
+)
+
+// Node is one `roskva serve`.
+type Node struct {
+	cfg   config.Node
+	log   *slog.Logger
+	peers *peer.Client
+	state *state.State
+
+	public, private net.Listener // private is nil if the node has no peers
+	db              *database.DB
+	group           *raftgroup.Group
+	ledger          *keeper.Ledger
+	links           *keeper.Links
+	standing        *standing.Monitor
+}
+
+// Open binds the node's ports, opens its folder and sets up its database. All that can be wrong with the config
+// is found before anything is written to the database.
+func Open(ctx context.Context, cfg config.Node, log *slog.Logger) (*Node, error) {
+	n := &Node{cfg: cfg, log: log, peers: peer.NewClient(cfg.PeerSecret), state: state.New()}
+	err := n.acquire(ctx)
+	if err == nil {
+		err = n.install(ctx)
+	}
+	if err != nil {
+		n.close()
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) acquire(ctx context.Context) (err error) {
+	if n.public, err = httpserve.Listen("listen", n.cfg.Listen); err != nil {
+		return err
+	}
+	n.cfg.Listen = n.public.Addr().String()
+	if n.cfg.PeerListen != "" {
+		if n.private, err = httpserve.Listen("peer_listen", n.cfg.PeerListen); err != nil {
+			return err
+		}
+	}
+	if n.db, err = database.Connect(ctx, n.cfg.Database); err != nil {
+		return err
+	}
+	home := n.cfg.Home()
+	n.ledger = keeper.NewLedger(fence.New(n.db), rules.Timing(n.cfg.Failover))
+	n.links = &keeper.Links{Config: n.cfg, Ends: link.New(n.db, home.Number), Ledger: n.ledger, Peers: n.peers, Log: n.log}
+	if others := len(n.links.Others()); others > 0 {
+		if err := n.links.Ends.Check(ctx, others); err != nil {
+			return err
+		}
+	}
+	members := make([]raftgroup.Member, len(home.Nodes))
+	for i, node := range home.Nodes {
+		members[i] = raftgroup.Member{Name: node.Name, Addr: node.Peer}
+	}
+	n.group, err = raftgroup.Open(raftgroup.Config{
+		Name: n.cfg.Name, Members: members, Dir: n.cfg.Dir, Peers: n.peers, Logger: n.log, Rebuildable: true,
+	}, n.state)
+	return err
+}
+
+func (n *Node) install(ctx context.Context) (err error) {
+	home := n.cfg.Home()
+	if err := n.db.Install(ctx, home.Name, home.Number); err != nil {
+		return err
+	}
+	if err := n.links.Publish(ctx); err != nil {
+		return err
+	}
+	if len(n.cfg.Controllers) == 0 {
+		if err := n.ledger.Learn(ctx, rules.Alone(home.Name, time.Now().UTC())); err != nil {
+			return err
+		}
+	}
+	n.standing, err = standing.New(ctx, n.cfg, standing.Sources{
+		Ledger: n.ledger, Leader: n.group.Leader, Pulse: n.state.Pulse, Blocked: n.links.Blocked,
+	})
+	return err
+}
+
+// Addr returns the address of the public API.
+func (n *Node) Addr() string { return n.cfg.Listen }
+
+// Run serves until ctx ends, and closes the node.
+func (n *Node) Run(ctx context.Context) error {
+	defer n.close()
+	keys := auth.NewKeys(n.cfg.Keys)
+	objects := store.New(n.db)
+	writes := writer.New(n.cfg, objects, n.peers, n.standing.Table)
+	clients := notifier.New(notifier.Config{
+		State: n.state, Proposer: n.group, Auth: keys, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
+		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
+	})
+	public := &api.API{Config: n.cfg, Auth: keys, Store: objects, Writer: writes, Notifier: clients, Standing: n.standing, Log: n.log}
+
+	private := http.NewServeMux()
+	n.group.Mount(private)
+	peer.Handle(private, routing.PathPromise, n.ledger.Promise)
+	peer.Handle(private, keeper.PathOffer, n.links.Offer)
+	peer.Handle(private, writer.PathWrite, writes.Local)
+	peer.Handle(private, routing.PathProbe, func(_ context.Context, status routing.Status) (routing.Health, error) {
+		err := n.standing.Tell(status)
+		health := n.standing.Health()
+		health.Clients = clients.Clients()
+		return health, err
+	})
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return n.group.Run(ctx) })
+	group.Go(func() error { return objects.Run(ctx) })
+	group.Go(func() error { return clients.Run(ctx) })
+	group.Go(func() error { n.standing.Run(ctx, clients, n.log); return nil })
+	group.Go(func() error { n.group.Lead(ctx, n.lead); return nil })
+	group.Go(func() error { return httpserve.Run(ctx, n.public, httpserve.Routes(public.Routes()), n.log) })
+	if n.private != nil {
+		group.Go(func() error { return httpserve.Run(ctx, n.private, peer.Guard(n.cfg.PeerSecret, private), n.log) })
+	}
+	return group.Wait()
+}
+
+// close releases whatever the node has acquired.
+func (n *Node) close() {
+	for _, listener := range []net.Listener{n.public, n.private} {
+		if listener != nil {
+			_ = listener.Close() // One that was served is closed already.
+		}
+	}
+	if n.group != nil {
+		if err := n.group.Close(); err != nil {
+			n.log.Warn("cannot close the Raft folder", "error", err)
+		}
+	}
+	if n.db != nil {
+		n.db.Close()
+	}
+	n.peers.Close()
+}

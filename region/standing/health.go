@@ -1,0 +1,80 @@
+package standing
+
+import (
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/config"
+)
+
+// now is the database's clock, which pulses and the fence go by. It needs mu.
+func (m *Monitor) now() time.Time { return m.db.Now.Add(time.Since(m.readAt)) }
+
+// age is the time since a heartbeat, or since the node started if it has had none. It needs mu.
+func (m *Monitor) age(heartbeat time.Time) time.Duration {
+	if heartbeat.IsZero() {
+		return time.Since(m.started)
+	}
+	return max(0, m.now().Sub(heartbeat))
+}
+
+// PulseInterval is how often a region's leader commits a probe or a heartbeat.
+func PulseInterval(cfg config.Node) time.Duration {
+	return min(cfg.StaleAfter, cfg.Failover.DownAfter, cfg.Failover.Lease) / 8
+}
+
+// Stale says whether the node cannot show that it is current, and how long ago it last could.
+func (m *Monitor) Stale() (time.Duration, bool) {
+	_, heartbeat := m.sources.Pulse()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	age := m.age(heartbeat)
+	return age, heartbeat.IsZero() || age >= m.cfg.StaleAfter || m.readErr != nil
+}
+
+// Health is the business check: Raft has a leader, the database commits, and a probe comes back through the feed.
+func (m *Monitor) Health() routing.Health {
+	leader := m.sources.Leader()
+	probe, heartbeat := m.sources.Pulse()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	health := routing.Health{
+		NodeStatus: routing.NodeStatus{Name: m.cfg.Name, Leader: leader == m.cfg.Name},
+		Progress:   m.db.Progress,
+		Writable:   m.readErr == nil && m.status.Primary == m.home && m.db.Ledger.Fence.Admits(m.now()),
+		Blocked:    m.sources.Blocked(m.status.Epoch),
+	}
+	if m.status.Primary != m.home {
+		// Heartbeats come at intervals, so one that is younger than an interval shows no lag.
+		health.LagMS = max(0, m.age(heartbeat)-PulseInterval(m.cfg)).Milliseconds()
+	}
+	switch {
+	case m.readErr != nil:
+		health.Reason = "its database does not answer"
+	case leader == "":
+		health.Reason = "its region's Raft group has no leader"
+	case m.now().Sub(probe) > m.cfg.Failover.DownAfter/2:
+		health.Reason = "no recent probe has come back through its database and Raft"
+	default:
+		health.Reason = rules.Unfit(m.db, m.home)
+	}
+	health.Ready = health.Reason == ""
+	return health
+}
+
+// Status returns the table with what the controllers last found; with no controllers, with what this node finds.
+func (m *Monitor) Status(clients int) routing.Status {
+	health := m.Health()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.cfg.Controllers) > 0 {
+		return m.status
+	}
+	status := routing.Status{}.With(m.status.Table)
+	for i := range status.Regions {
+		row := &status.Regions[i]
+		row.Writable, row.Clients, row.Nodes = health.Writable, clients, []routing.NodeStatus{health.NodeStatus}
+	}
+	return status
+}

@@ -1,0 +1,154 @@
+// Package standing is what a node knows of its place: the routing table, and whether it is healthy and current.
+package standing
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/internal/duty"
+	"github.com/roskva/roskva/internal/wire"
+)
+
+// readsPerLease is how often the node reads its database's ledger.
+const readsPerLease = 16
+
+// Ledger is the region's ledger in its database.
+type Ledger interface {
+	Read(ctx context.Context) (rules.Reading, error)
+	Learn(ctx context.Context, table routing.Table) error
+}
+
+// Clients are the node's open connections.
+type Clients interface {
+	SetStale(stale bool)
+	SetMove(url string)
+}
+
+// Sources are the parts of the node that a Monitor asks.
+type Sources struct {
+	Ledger Ledger
+	// Leader returns the name of the region's Raft leader, or "".
+	Leader func() string
+	// Pulse returns the times of the last probe and the last heartbeat that came through the feed and Raft.
+	Pulse func() (probe, heartbeat time.Time)
+	// Blocked says why the region cannot follow the primary of an epoch.
+	Blocked func(epoch int64) string
+}
+
+// Monitor keeps a node's standing up to date. Its methods never wait for the database.
+type Monitor struct {
+	cfg     config.Node
+	home    string
+	started time.Time
+	sources Sources
+	told    chan struct{} // wakes Run when a probe has brought a new table
+
+	mu       sync.Mutex // guards the rest
+	status   routing.Status
+	epoch    context.Context //nolint:containedctx // It stands for the table's epoch, not for a call.
+	endEpoch context.CancelFunc
+	db       rules.Reading
+	readAt   time.Time // when db was read
+	readErr  error     // of the last attempt
+}
+
+// New returns a monitor that has read the database once.
+func New(ctx context.Context, cfg config.Node, sources Sources) (*Monitor, error) {
+	m := &Monitor{cfg: cfg, home: cfg.Home().Name, started: time.Now(), sources: sources, told: make(chan struct{}, 1)}
+	m.epoch, m.endEpoch = context.WithCancel(context.Background())
+	return m, m.refresh(ctx)
+}
+
+// Run reads the database, records new tables there, and tells clients when the node is stale or does not serve.
+func (m *Monitor) Run(ctx context.Context, clients Clients, log *slog.Logger) {
+	ticker := time.NewTicker(m.cfg.Failover.Lease / readsPerLease)
+	defer ticker.Stop()
+	trouble := duty.Trouble{Log: log, Duty: "reach the database"}
+	wasStale, moving := true, ""
+	for {
+		trouble.Note(ctx, m.refresh(ctx))
+		if _, stale := m.Stale(); stale != wasStale {
+			wasStale = stale
+			clients.SetStale(stale)
+		}
+		if url := m.Elsewhere(); url != moving {
+			moving = url
+			clients.SetMove(url)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-m.told:
+		}
+	}
+}
+
+func (m *Monitor) refresh(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, m.cfg.Failover.Lease/2)
+	defer cancel()
+	m.mu.Lock()
+	table, recorded := m.status.Table, m.db.Ledger.Table
+	m.mu.Unlock()
+	var (
+		db  rules.Reading
+		err error
+	)
+	if table.Supersedes(recorded) {
+		err = m.sources.Ledger.Learn(ctx, table)
+	}
+	if err == nil {
+		db, err = m.sources.Ledger.Read(ctx)
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.readErr = err; err == nil {
+		m.db, m.readAt = db, time.Now()
+		if db.Ledger.Table.Supersedes(m.status.Table) {
+			m.adopt(m.status.With(db.Ledger.Table))
+		}
+	}
+	return err
+}
+
+// adopt needs mu.
+func (m *Monitor) adopt(status routing.Status) {
+	if status.Epoch != m.status.Epoch {
+		m.endEpoch()
+		m.epoch, m.endEpoch = context.WithCancel(context.Background())
+	}
+	m.status = status
+}
+
+// Tell takes a controller's status. It refuses one that contradicts the database.
+func (m *Monitor) Tell(status routing.Status) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, _, err := rules.Learn(m.db, status.Table, rules.Timing(m.cfg.Failover)); err != nil {
+		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", err)
+	}
+	if status.Supersedes(m.status.Table) {
+		select {
+		case m.told <- struct{}{}:
+		default:
+		}
+	}
+	if !m.status.Supersedes(status.Table) {
+		m.adopt(status)
+	}
+	return nil
+}
+
+// Table returns the latest table that the node knows, and a context that ends when it learns of a later epoch.
+func (m *Monitor) Table() (routing.Table, context.Context) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.status.Table, m.epoch
+}
