@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"os"
 	"strconv"
 	"syscall"
@@ -53,30 +54,38 @@ func (p *Pool) Release() {
 // Address joins a host and a port.
 func Address(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
 
-// CheckTCP returns an error that names the port unless a server could listen on addr.
-func CheckTCP(addr string) error {
-	listener, err := net.Listen("tcp", addr)
-	if err != nil {
-		return explain(addr, err)
-	}
-	return listener.Close()
-}
+// CheckTCP returns an error that names the port unless a server could listen on addr, an IPv4 address and a port.
+func CheckTCP(addr string) error { return check(addr, syscall.SOCK_STREAM) }
 
 // CheckUDP is CheckTCP for UDP.
-func CheckUDP(addr string) error {
-	conn, err := net.ListenPacket("udp", addr)
-	if err != nil {
-		return explain(addr, err)
-	}
-	return conn.Close()
-}
+func CheckUDP(addr string) error { return check(addr, syscall.SOCK_DGRAM) }
 
-func explain(addr string, err error) error {
-	if errors.Is(err, syscall.EADDRINUSE) {
-		_, port, _ := net.SplitHostPort(addr)
-		return fmt.Errorf("port %s is in use: %w", port, err)
+// check binds a socket while no fork can happen. A child forked meanwhile would hold a copy until its exec, and the
+// check itself would have made the port busy.
+func check(addr string, socketType int) error {
+	parsed, err := netip.ParseAddrPort(addr)
+	if err != nil || !parsed.Addr().Is4() {
+		return fmt.Errorf("%q is not an IPv4 address and a port", addr)
 	}
-	return err
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := syscall.Socket(syscall.AF_INET, socketType, 0)
+	if err != nil {
+		return fmt.Errorf("check %s: %w", addr, err)
+	}
+	defer func() { _ = syscall.Close(fd) }()
+	if socketType == syscall.SOCK_STREAM { // As servers do, so that connections in TIME_WAIT do not count.
+		err = syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
+	}
+	if err == nil {
+		err = syscall.Bind(fd, &syscall.SockaddrInet4{Addr: parsed.Addr().As4(), Port: int(parsed.Port())})
+	}
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("port %d is in use (%s: %w)", parsed.Port(), addr, err)
+	} else if err != nil {
+		return fmt.Errorf("bind %s: %w", addr, err)
+	}
+	return nil
 }
 
 // ephemeral returns the kernel's range. Where it cannot be read, the answer covers the defaults of Linux and macOS.
