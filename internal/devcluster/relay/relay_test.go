@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -88,7 +89,7 @@ func TestACutAtEitherEndSilencesOpenConnections(t *testing.T) {
 		r.Heal(site)
 		r.expect(server, "ping")
 		r.expect(client, "pong")
-		if _, err := client.Read(make([]byte, 1)); err != io.EOF {
+		if _, err := client.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 			t.Errorf("got %v, want the end of the stream", err)
 		}
 	}
@@ -106,7 +107,7 @@ func TestNewConnectionsWaitOutACut(t *testing.T) {
 	r.send(quitter, "never")
 	r.must(quitter.(*net.TCPConn).CloseWrite())
 	r.must(quitter.SetReadDeadline(time.Now().Add(time.Minute)))
-	if _, err := quitter.Read(make([]byte, 1)); err != io.EOF {
+	if _, err := quitter.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Fatalf("got %v, want the end of the stream", err)
 	}
 
