@@ -1,0 +1,227 @@
+package replication_test
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/roskva/roskva/internal/await"
+	"github.com/roskva/roskva/internal/devcluster/pgtest"
+	"github.com/roskva/roskva/internal/devcluster/postgres"
+	"github.com/roskva/roskva/replication/fence"
+	"github.com/roskva/roskva/replication/link"
+	"github.com/roskva/roskva/replication/store"
+)
+
+func linkable(t *testing.T, settings ...string) *postgres.Server {
+	return pgtest.Start(t, append(settings, "wal_level=logical", "wal_retrieve_retry_interval=100ms",
+		"max_logical_replication_workers=6")...)
+}
+
+// linked returns regions that all subscribe to each other, with the first leading epoch 1. Their databases share
+// a server, which changes nothing for a link.
+func linked(t *testing.T, count int) []*region {
+	server := linkable(t)
+	regions := make([]*region, count)
+	for i := range regions {
+		regions[i] = openRegion(t, pgtest.Database(t, server), i+1)
+		check(regions[i].links.Check(t.Context(), count-1))
+	}
+	for _, from := range regions {
+		for _, to := range regions {
+			if from != to {
+				check(from.links.Publish(t.Context(), to.peer()))
+				check(to.links.Subscribe(t.Context(), from.peer()))
+			}
+		}
+	}
+	regions[0].lead(1)
+	return regions
+}
+
+func (r *region) peer() link.Peer { return link.Peer{Number: r.number, DSN: r.dsn} }
+
+func (r *region) awaitVersion(id string, version int64) {
+	r.t.Helper()
+	await.That(r.t, fmt.Sprintf("region %d has %s", r.number, id), func() bool { return r.get(id).Version == version })
+}
+
+// pause stops the link from another region, and waits until it has stopped.
+func (r *region) pause(from *region) {
+	check(r.links.Enable(r.t.Context(), from.peer(), false))
+	await.That(r.t, "the link has stopped", func() bool {
+		return r.count(`SELECT count(pid) FROM pg_stat_subscription w JOIN roskva.subscriptions s ON s.oid = w.subid WHERE NOT s.subenabled`) == 0
+	})
+}
+
+func (r *region) resume(from *region) { check(r.links.Enable(r.t.Context(), from.peer(), true)) }
+
+func (r *region) gap(primary *region) fence.Gap {
+	return must(r.fence.Compare(r.t.Context(), must(primary.fence.Cut(r.t.Context()))))
+}
+
+// awaitRefusal waits until a link into the region has failed once more.
+func (r *region) awaitRefusal() {
+	const errors = "SELECT sum(apply_error_count) FROM pg_stat_subscription_stats e JOIN roskva.subscriptions s ON s.oid = e.subid"
+	before := r.count(errors)
+	await.That(r.t, "the link is refused", func() bool { return r.count(errors) > before })
+}
+
+func TestLinksCarryEveryChangeAndFollowThePrimaryThereAndBack(t *testing.T) {
+	t.Parallel()
+	regions := linked(t, 2)
+	for epoch := int64(1); epoch <= 4; epoch++ {
+		primary, follower := regions[(epoch+1)%2], regions[epoch%2]
+		signals := follower.reader()
+		large := strings.Repeat(fmt.Sprint(epoch), 1<<20)
+		keyed := store.Request{Changes: []store.Change{put("large", large), put("empty", ""), put("gone", "x")}, Key: fmt.Sprint(epoch), Fingerprint: []byte{1}}
+		first := must(primary.store.Write(t.Context(), keyed))
+		primary.pulse()
+		last := must(primary.write(store.Change{Kind: store.Delete, ID: "gone"}, store.Change{Kind: store.Publish, ID: "large"}))
+		follower.awaitVersion("large", last[1])
+		signals.expect("empty", "gone", "large")
+		for _, id := range []string{"large", "empty", "gone"} {
+			if !reflect.DeepEqual(follower.get(id), primary.get(id)) {
+				t.Fatalf("epoch %d: %s differs between the regions", epoch, id)
+			}
+		}
+		if _, err := follower.write(put("a", "")); !errors.Is(err, store.ErrFenced) {
+			t.Fatalf("a write to the follower: %v", err)
+		}
+
+		// Heartbeats that the follower never got are not stranded.
+		follower.pause(primary)
+		primary.pulse()
+		primary.pulse()
+		follower.lead(epoch + 1)
+		follower.resume(primary)
+		if again := must(follower.store.Write(t.Context(), keyed)); !reflect.DeepEqual(again, first) {
+			t.Fatalf("a repeat in the new primary gave %v, want %v", again, first)
+		}
+		primary.awaitRefusal()
+		if primary.read().Epoch != epoch {
+			t.Fatal("the old primary entered the new epoch with its fence open")
+		}
+		primary.close()
+	}
+	if n := regions[0].count("SELECT count(*) FROM pg_replication_slots") + regions[0].count("SELECT count(*) FROM pg_subscription"); n != 4 {
+		t.Fatalf("two regions have %d slots and subscriptions", n)
+	}
+}
+
+func TestTheCutIsExact(t *testing.T) {
+	t.Parallel()
+	regions := linked(t, 2)
+	east, west := regions[0], regions[1]
+	// The stranded transaction began before one that arrives, and was open at the last heartbeat.
+	early, late := east.begin(pgx.ReadCommitted), east.begin(pgx.ReadCommitted)
+	check(publishIn(t, early, "stranded/1", "stranded/2"))
+	check(publishIn(t, late, "open at the heartbeat"))
+	east.put("before the heartbeat", "")
+	east.pulse()
+	check(late.Commit(t.Context()))
+	west.awaitVersion("after the heartbeat", east.put("after the heartbeat", ""))
+	west.pause(east)
+	check(early.Commit(t.Context()))
+	east.put("stranded/3", "")
+	east.pulse()
+
+	west.lead(2).put("new", "")
+	east.close()
+	if gap := east.gap(west); gap != (fence.Gap{Stranded: 2}) {
+		t.Fatalf("got %+v, want two stranded requests", gap)
+	}
+	east.awaitRefusal()
+	if east.get("new").Live || east.read().Epoch != 1 {
+		t.Fatal("east follows although it holds stranded writes")
+	}
+
+	end := east.count("SELECT pg_current_wal_lsn() - '0/0'")
+	west.resume(east)
+	await.That(t, "west has read east's tail", func() bool {
+		return east.count("SELECT confirmed_flush_lsn - '0/0' FROM pg_replication_slots WHERE database = current_database()") >= end
+	})
+	if n := west.count("SELECT count(*) FROM roskva.objects WHERE starts_with(id, 'stranded')"); n != 0 {
+		t.Fatalf("%d stranded objects reached west after the cut", n)
+	}
+}
+
+func TestAThirdRegionEntersAnEpochOnlyAtItsCut(t *testing.T) {
+	t.Parallel()
+	for name, heartbeat := range map[string]bool{"the tail is listed": false, "the tail is behind a heartbeat": true} {
+		t.Run(name, func(t *testing.T) {
+			regions := linked(t, 3)
+			east, west, north := regions[0], regions[1], regions[2]
+			north.awaitVersion("a", east.put("a", ""))
+			north.pause(east)
+			tail := east.put("tail", "")
+			if heartbeat {
+				east.pulse()
+				await.That(t, "west has the heartbeat", func() bool { return west.read().Heartbeat > 0 })
+			}
+			west.awaitVersion("tail", tail)
+			next := west.lead(2).put("new", "")
+			north.awaitRefusal()
+			if gap := north.gap(west); gap != (fence.Gap{Short: true}) || north.get("new").Live {
+				t.Fatalf("north lacks the tail, and has %+v", gap)
+			}
+			north.resume(east)
+			north.awaitVersion("new", next)
+			north.awaitVersion("tail", tail)
+		})
+	}
+}
+
+func TestPromotionEndsALinkThatHangsInATransaction(t *testing.T) {
+	t.Parallel()
+	regions := linked(t, 2)
+	east, west := regions[0], regions[1]
+	west.awaitVersion("a", east.put("a", ""))
+	obstacle := west.begin(pgx.ReadCommitted)
+	must(obstacle.Exec(t.Context(), "SELECT FROM roskva.objects FOR UPDATE"))
+	must(east.write(put("0", ""), put("a", "")))
+	await.That(t, "the link hangs", func() bool { return west.count("SELECT count(*) FROM pg_locks WHERE NOT granted") > 0 })
+	check(await.Nil(t.Context(), func() error { return west.fence.BeginEpoch(t.Context(), west.read().Revision, 2) }))
+	east.close()
+	if gap := east.gap(west); gap.Stranded != 1 || west.get("0").Live {
+		t.Fatalf("half of a transaction counts: %+v", gap)
+	}
+}
+
+func TestLinkSetUpNamesWhatIsWrong(t *testing.T) {
+	t.Parallel()
+	server := linkable(t, "max_replication_slots=1")
+	east, west := openRegion(t, pgtest.Database(t, server), 1), openRegion(t, pgtest.Database(t, server), 2)
+	wantError(t, east.links.Check(t.Context(), 2), "max_replication_slots is 1")
+	wantError(t, west.links.Subscribe(t.Context(), east.peer()), "has no publication yet")
+
+	wrong := must(url.Parse(east.dsn))
+	wrong.User = url.UserPassword(wrong.User.Username(), "not-the-secret")
+	err := west.links.Subscribe(t.Context(), link.Peer{Number: 1, DSN: wrong.String()})
+	wantError(t, err, "password authentication failed")
+	if text := fmt.Sprintf("%#v", errors.Unwrap(err)) + string(must(os.ReadFile(server.Log()))); strings.Contains(text, "not-the-secret") {
+		t.Errorf("the password is in the error or the server's log:\n%s", text)
+	}
+	if west.count("SELECT count(*) FROM pg_subscription") != 0 {
+		t.Error("a failed subscription was left behind")
+	}
+
+	check(west.links.Publish(t.Context(), east.peer()))
+	wantError(t, east.links.Publish(t.Context(), west.peer()), "raise max_replication_slots, and restart")
+
+	// A slot made now would miss the entries so far, without an error.
+	must(west.db.Users.Exec(t.Context(), "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"))
+	check(west.lead(1).links.Publish(t.Context(), east.peer()))
+	if must(west.links.Serves(t.Context(), east.peer())) {
+		t.Error("a lost slot was made again")
+	}
+
+	must(west.db.Users.Exec(t.Context(), "ALTER ROLE CURRENT_USER SET default_transaction_isolation = 'repeatable read'"))
+	wantError(t, openRegion(t, west.dsn, 2).links.Check(t.Context(), 1), "ALTER ROLE")
+}
