@@ -1,0 +1,292 @@
+package rules_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+)
+
+const step = 50 * time.Millisecond
+
+var timing = rules.Timing{Lease: 4 * time.Second, Margin: 500 * time.Millisecond, MaxLag: 10 * time.Second, DownAfter: 4 * time.Second}
+
+// world runs the real rules over stand-ins for databases, links and the controllers' Raft group.
+type world struct {
+	start, now  time.Time
+	table       routing.Table
+	sites       []*site
+	controllers bool                 // a majority of them is up
+	delay       func() time.Duration // of a message; a negative one loses it
+	inFlight    []message
+	trace       []string
+	broken      error
+}
+
+type message struct {
+	at      time.Time
+	deliver func()
+}
+
+// site is a region: its database, its keepers, and what is wrong with it.
+type site struct {
+	name    string
+	db      rules.Reading
+	skew    time.Duration
+	keepers []rules.Keeper
+	faults  map[string]bool
+	seen    [3]struct { // by each controller
+		healthy bool
+		since   time.Time
+	}
+	admitted bool
+	wrote    int64 // the latest epoch in which it admitted writes
+}
+
+func newWorld(names ...string) *world {
+	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	w := &world{start: start, now: start, table: rules.Found("test", names, start), controllers: true}
+	w.delay = func() time.Duration { return step }
+	for i, name := range names {
+		// The rules never compare the clocks of two regions.
+		s := &site{name: name, skew: time.Duration(i) * -time.Hour, faults: map[string]bool{}, keepers: []rules.Keeper{{Region: name, Timing: timing}}}
+		s.db.Timeline = "1"
+		w.sites = append(w.sites, s)
+	}
+	return w
+}
+
+func (w *world) site(name string) *site {
+	return w.sites[slices.IndexFunc(w.sites, func(s *site) bool { return s.name == name })]
+}
+
+func (w *world) log(format string, args ...any) {
+	w.trace = append(w.trace, fmt.Sprintf("%6.2fs ", w.now.Sub(w.start).Seconds())+fmt.Sprintf(format, args...))
+}
+
+func (s *site) reachable() bool { return !s.faults["dead"] && !s.faults["cut"] }
+
+func (w *world) read(s *site) rules.Reading {
+	s.db.Now = w.now.Add(s.skew)
+	return s.db
+}
+
+func (s *site) store(ledger rules.Ledger) {
+	if !s.db.Ours || s.db.Progress.Epoch != ledger.Table.Epoch {
+		ledger.Fence = rules.Fence{}
+	}
+	s.db.Ledger = ledger
+	s.db.Revision++
+}
+
+func (w *world) send(possible bool, deliver func()) {
+	if delay := w.delay(); possible && delay >= 0 {
+		w.inFlight = append(w.inFlight, message{w.now.Add(delay), deliver})
+	}
+}
+
+func (w *world) run(d time.Duration) {
+	for end := w.now.Add(d); w.now.Before(end) && w.broken == nil; {
+		w.now = w.now.Add(step)
+		pending := w.inFlight
+		w.inFlight = nil
+		for _, m := range pending {
+			if m.at.After(w.now) {
+				w.inFlight = append(w.inFlight, m)
+			} else {
+				m.deliver()
+				w.checkOnePrimary()
+			}
+		}
+		elapsed := w.now.Sub(w.start)
+		for _, s := range w.sites {
+			if elapsed%(500*time.Millisecond) == 0 {
+				w.replicate(s)
+				w.probe(s)
+			}
+			for i := range s.keepers {
+				if elapsed%(timing.Lease/10) == time.Duration(i)*step {
+					w.step(s, i, rules.Tick{})
+				}
+			}
+		}
+		w.judge()
+		w.checkOnePrimary()
+	}
+}
+
+// checkOnePrimary is P3, with the order of epochs: once a later one has admitted writes, no earlier one does.
+func (w *world) checkOnePrimary() {
+	var latest int64
+	for _, s := range w.sites {
+		// A database admits writes by its fence alone, whether or not its nodes are there.
+		admits := s.db.Ledger.Fence.Admits(w.read(s).Now)
+		if admits != s.admitted {
+			w.log("%s %s writes", s.name, map[bool]string{true: "admits", false: "refuses"}[admits])
+		}
+		if s.admitted = admits; admits {
+			s.wrote = s.db.Progress.Epoch
+		}
+		latest = max(latest, s.wrote)
+	}
+	for _, s := range w.sites {
+		if s.admitted && s.wrote < latest {
+			w.broken = fmt.Errorf("%s admits writes in epoch %d, and epoch %d has begun to", s.name, s.wrote, latest)
+		}
+	}
+}
+
+func (w *world) replicate(from *site) {
+	if from.faults["dead"] || !from.db.Ours {
+		return
+	}
+	if from.admitted {
+		from.db.Progress.Heartbeat = from.db.Revision
+	}
+	for _, to := range w.sites {
+		stuck := to.faults["lagging"] || to.faults["stranded"] || to.db.Ours || to.db.Progress.Epoch > from.db.Progress.Epoch
+		if from.reachable() && to.reachable() && !stuck {
+			to.db.Progress = from.db.Progress
+		}
+	}
+}
+
+func (w *world) probe(s *site) {
+	for i := range s.seen {
+		healthy := s.reachable() && rules.Unfit(s.db, s.name) == "" && (i > 0 || !s.faults["unseen-by-one"])
+		if seen := &s.seen[i]; seen.healthy != healthy || seen.since.IsZero() {
+			seen.healthy, seen.since = healthy, w.now
+		}
+	}
+	table := w.table
+	w.send(w.controllers && s.reachable(), func() { w.learn(s, table) })
+}
+
+func (w *world) judge() {
+	panel := rules.Panel{Size: 3}
+	for i := range panel.Size {
+		view := rules.View{}
+		for _, s := range w.sites {
+			if seen := s.seen[i]; !seen.since.IsZero() {
+				view[s.name] = rules.Opinion{Healthy: seen.healthy, For: w.now.Sub(seen.since), Progress: s.db.Progress, Blocked: s.faults["stranded"]}
+			}
+		}
+		panel.Views = append(panel.Views, view)
+	}
+	if change, ok := rules.Judge(w.table, panel, timing); ok && w.controllers {
+		if err := w.decide(change); err != nil {
+			w.broken = fmt.Errorf("Judge called for %+v: %w", change, err)
+		}
+	}
+}
+
+func (w *world) decide(change routing.Change) error {
+	table, err := rules.Decide(w.table, change, w.now)
+	if err != nil {
+		return err
+	}
+	w.table = table
+	var rows []string
+	for _, region := range table.Regions {
+		rows = append(rows, region.Name+" "+string(region.State))
+	}
+	w.log("%s %s => epoch %d, primary %s, successors %v; %s", change.Kind, change.Region, table.Epoch, table.Primary, table.Successors, strings.Join(rows, ", "))
+	return nil
+}
+
+func (w *world) learn(s *site, table routing.Table) {
+	if ledger, changed, err := rules.Learn(w.read(s), table, timing); err == nil && changed && !s.faults["dead"] {
+		s.store(ledger)
+		w.step(s, 0, nil)
+	}
+}
+
+func (w *world) step(s *site, keeper int, event rules.Event) {
+	if s.faults["dead"] || s.faults["leaderless"] {
+		return
+	}
+	var actions []rules.Action
+	s.keepers[keeper], actions = s.keepers[keeper].Step(w.read(s), event)
+	for _, action := range actions {
+		switch action := action.(type) {
+		case rules.Ask:
+			w.ask(s, keeper, action)
+			continue
+		case rules.Request:
+			w.request(s, action.Change)
+			continue
+		case rules.Store:
+			s.store(action.Ledger)
+		case rules.BeginEpoch:
+			s.db.Progress, s.db.Ours = routing.Progress{Epoch: action.Epoch}, true
+			s.db.Revision++
+			w.log("%s records the cut of epoch %d", s.name, action.Epoch)
+		case rules.CloseEpoch:
+			s.db.Ours, s.db.Ledger.Fence = false, rules.Fence{}
+			s.db.Revision++
+			w.log("%s closes epoch %d", s.name, action.Epoch)
+		}
+		w.step(s, keeper, nil)
+	}
+}
+
+func (w *world) ask(from *site, keeper int, ask rules.Ask) {
+	to := w.site(ask.Region)
+	linked := func() bool { return from.reachable() && to.reachable() && !from.faults["apart"] && !to.faults["apart"] }
+	w.send(linked(), func() {
+		ledger, reply, err := rules.Promise(w.read(to), ask.Request, timing)
+		if err != nil || to.faults["dead"] {
+			return
+		}
+		if reply.Granted {
+			to.store(ledger)
+		}
+		w.send(linked(), func() {
+			if w.learn(from, reply.Table); reply.Granted {
+				w.step(from, keeper, rules.Promised{Ask: ask, Progress: reply.Progress})
+			}
+		})
+	})
+}
+
+func (w *world) request(from *site, change routing.Change) {
+	w.send(from.reachable(), func() {
+		if w.controllers && w.decide(change) == nil {
+			table := w.table
+			w.send(from.reachable(), func() { w.learn(from, table) })
+		}
+	})
+}
+
+// do carries out one line of a scenario.
+func (w *world) do(line string) {
+	words := strings.Fields(line)
+	switch verb, subject := words[0], words[1]; verb {
+	case "run":
+		d, _ := time.ParseDuration(subject)
+		w.run(d)
+	case "controllers":
+		w.controllers = subject == "up"
+	case "failover":
+		if err := w.decide(w.table.Change(routing.Promote, subject, "")); err != nil {
+			w.log("refused: %v", err)
+		}
+	case "switch": // to a standby that missed the last promises
+		db := &w.site(subject).db
+		db.Timeline, db.Ledger.PromisedUntil = db.Timeline+"+", time.Time{}
+	case "wipe":
+		w.site(subject).db = rules.Reading{Timeline: "1"}
+	case "skew":
+		d, _ := time.ParseDuration(words[2])
+		w.site(subject).skew += d
+	default: // "east is dead", "east is not dead"
+		s, fault := w.site(verb), words[len(words)-1]
+		s.faults[fault] = words[2] != "not"
+		if fault == "dead" || fault == "leaderless" {
+			s.keepers[0] = rules.Keeper{Region: s.name, Timing: timing}
+		}
+	}
+}
