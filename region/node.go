@@ -117,7 +117,7 @@ func (n *Node) Run(ctx context.Context) error {
 	defer n.close()
 	keys := auth.NewKeys(n.cfg.Keys)
 	objects := store.New(n.db)
-	writes := writer.New(n.cfg, objects, n.peers, n.standing.Table)
+	writes := writer.New(n.cfg, objects, n.peers, n.standing)
 	clients := notifier.New(notifier.Config{
 		State: n.state, Proposer: n.group, Auth: keys, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
 		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
@@ -129,8 +129,8 @@ func (n *Node) Run(ctx context.Context) error {
 	peer.Handle(private, routing.PathPromise, n.ledger.Promise)
 	peer.Handle(private, keeper.PathOffer, n.links.Offer)
 	peer.Handle(private, writer.PathWrite, writes.Local)
-	peer.Handle(private, routing.PathProbe, func(_ context.Context, status routing.Status) (routing.Health, error) {
-		err := n.standing.Tell(status)
+	peer.Handle(private, routing.PathProbe, func(_ context.Context, probe routing.Probe) (routing.Health, error) {
+		err := n.standing.Tell(probe)
 		health := n.standing.Health()
 		health.Clients = clients.Clients()
 		return health, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/roskva/roskva/dnsctl/command"
 	"github.com/roskva/roskva/internal/cli"
 )
 
@@ -16,7 +17,11 @@ func newRootCommand() *cobra.Command {
 		Use:   "roskva",
 		Short: "Keep every client's view of PostgreSQL data fresh, through the loss of a datacenter",
 	}
-	root.AddCommand(newServeCommand(), newDevCommand())
+	root.AddCommand(newServeCommand(), newDevCommand(), newDemoCommand())
 	root.AddCommand(newPutCommand(), newGetCommand(), newPublishCommand(), newWatchCommand())
+	// The dev cluster runs its controllers through this, so that it needs only one program.
+	controller := command.NewServe()
+	controller.Use, controller.Hidden = "controller", true
+	root.AddCommand(controller)
 	return root
 }

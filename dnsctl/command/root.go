@@ -18,7 +18,7 @@ func NewRoot() *cobra.Command {
 		Use:   "dnsctl",
 		Short: "Decide which of Roskva's regions is primary, and answer DNS accordingly",
 	}
-	root.AddCommand(newStatus(), newFailover(isTerminal))
+	root.AddCommand(NewServe(), newStatus(), newFailover(isTerminal))
 	return root
 }
 

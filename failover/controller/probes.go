@@ -16,14 +16,14 @@ import (
 // probesPerVerdict is how many probes of each node fit into failover.down_after.
 const probesPerVerdict = 8
 
-// watch probes one node until ctx ends. Each probe carries the status, which is how nodes learn of the table.
+// watch probes one node until ctx ends.
 func (c *Controller) watch(ctx context.Context, region string, node config.NodeAddress) {
 	ticker := time.NewTicker(c.timing.DownAfter / probesPerVerdict)
 	defer ticker.Stop()
 	for {
 		sent := time.Now()
 		callCtx, cancel := context.WithTimeout(ctx, c.timing.DownAfter/4)
-		health, err := peer.Call[routing.Health](callCtx, c.peers, node.Peer, routing.PathProbe, c.Status())
+		health, err := peer.Call[routing.Health](callCtx, c.peers, node.Peer, routing.PathProbe, routing.Probe{From: c.cfg.Name, Status: c.Status()})
 		cancel()
 		if problem, ok := errors.AsType[*wire.Problem](err); ok {
 			health = routing.Health{NodeStatus: routing.NodeStatus{Reason: problem.Detail}}

@@ -4,7 +4,7 @@ import "time"
 
 // Routes on the peer port.
 const (
-	PathProbe   = "/probe"   // on a node: Status to Health
+	PathProbe   = "/probe"   // on a node: Probe to Health
 	PathPromise = "/promise" // on a node: PromiseRequest to PromiseReply
 	PathChange  = "/change"  // on a controller: Change to Table
 )
@@ -17,6 +17,12 @@ type Progress struct {
 	Heartbeat int64 `json:"heartbeat"`
 	// Horizon is a transaction id of the primary's, below which it has every transaction.
 	Horizon int64 `json:"horizon"`
+}
+
+// Probe is a controller's call on a node. It is also how nodes learn of the table.
+type Probe struct {
+	From   string `json:"from"`
+	Status Status `json:"status"`
 }
 
 // Health is a node's answer to a controller's probe.

@@ -33,6 +33,22 @@ func (m *Monitor) Stale() (time.Duration, bool) {
 	return age, heartbeat.IsZero() || age >= m.cfg.StaleAfter || m.readErr != nil
 }
 
+// CutOff says that the node hears neither from a majority of the controllers nor from the other side of its links.
+// Waiting for a primary is then of no use.
+func (m *Monitor) CutOff() bool {
+	_, stale := m.Stale()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	heard := 0
+	for _, at := range m.heard {
+		if time.Since(at) < m.cfg.Failover.DownAfter/2 {
+			heard++
+		}
+	}
+	lapsed := m.status.Primary == m.home && !m.db.Ledger.Fence.Admits(m.now())
+	return (stale || lapsed) && 2*heard < len(m.cfg.Controllers)
+}
+
 // Health is the business check: Raft has a leader, the database commits, and a probe comes back through the feed.
 func (m *Monitor) Health() routing.Health {
 	leader := m.sources.Leader()

@@ -51,7 +51,8 @@ type Monitor struct {
 
 	mu       sync.Mutex // guards the rest
 	status   routing.Status
-	epoch    context.Context //nolint:containedctx // It stands for the table's epoch, not for a call.
+	heard    map[string]time.Time // when each controller last probed
+	epoch    context.Context      //nolint:containedctx // It stands for the table's epoch, not for a call.
 	endEpoch context.CancelFunc
 	db       rules.Reading
 	readAt   time.Time // when db was read
@@ -60,7 +61,7 @@ type Monitor struct {
 
 // New returns a monitor that has read the database once.
 func New(ctx context.Context, cfg config.Node, sources Sources) (*Monitor, error) {
-	m := &Monitor{cfg: cfg, home: cfg.Home().Name, started: time.Now(), sources: sources, told: make(chan struct{}, 1)}
+	m := &Monitor{cfg: cfg, home: cfg.Home().Name, started: time.Now(), sources: sources, heard: map[string]time.Time{}, told: make(chan struct{}, 1)}
 	m.epoch, m.endEpoch = context.WithCancel(context.Background())
 	return m, m.refresh(ctx)
 }
@@ -128,12 +129,14 @@ func (m *Monitor) adopt(status routing.Status) {
 }
 
 // Tell takes a controller's status. It refuses one that contradicts the database.
-func (m *Monitor) Tell(status routing.Status) error {
+func (m *Monitor) Tell(probe routing.Probe) error {
+	status := probe.Status
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, _, err := rules.Learn(m.db, status.Table, rules.Timing(m.cfg.Failover)); err != nil {
 		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", err)
 	}
+	m.heard[probe.From] = time.Now()
 	if status.Supersedes(m.status.Table) {
 		select {
 		case m.told <- struct{}{}:

@@ -29,20 +29,28 @@ const (
 	longestPause  = 100 * time.Millisecond
 )
 
-// Writer writes objects. Its errors are all *wire.Problem.
-type Writer struct {
-	cfg   config.Node
-	home  string
-	store *store.Store
-	peers *peer.Client
-	table func() (routing.Table, context.Context)
-	turn  atomic.Int64 // picks the primary's node that writes go to; it moves on when that one fails
+// Standing is what the node knows of its place.
+type Standing interface {
+	// Table returns the routing table, and a context that ends with its epoch.
+	Table() (routing.Table, context.Context)
+	// CutOff says that no primary is to be expected soon.
+	CutOff() bool
 }
 
-// New returns a writer. table returns the routing table, and a context that ends with its epoch.
-func New(cfg config.Node, s *store.Store, peers *peer.Client, table func() (routing.Table, context.Context)) *Writer {
+// Writer writes objects. Its errors are all *wire.Problem.
+type Writer struct {
+	cfg      config.Node
+	home     string
+	store    *store.Store
+	peers    *peer.Client
+	standing Standing
+	turn     atomic.Int64 // picks the primary's node that writes go to; it moves on when that one fails
+}
+
+// New returns a writer.
+func New(cfg config.Node, s *store.Store, peers *peer.Client, standing Standing) *Writer {
 	home := cfg.Home()
-	w := &Writer{cfg: cfg, home: home.Name, store: s, peers: peers, table: table}
+	w := &Writer{cfg: cfg, home: home.Name, store: s, peers: peers, standing: standing}
 	w.turn.Store(int64(slices.IndexFunc(home.Nodes, func(n config.NodeAddress) bool { return n.Name == cfg.Name })))
 	return w
 }
@@ -70,7 +78,7 @@ func (w *Writer) Write(ctx context.Context, request store.Request) ([]int64, err
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(w.cfg.WriteWait)
 		}
-		if ctx.Err() != nil || time.Now().After(giveUp) {
+		if ctx.Err() != nil || time.Now().After(giveUp) || w.standing.CutOff() {
 			return nil, cmp.Or(unknown, problem)
 		}
 		select {
@@ -81,7 +89,7 @@ func (w *Writer) Write(ctx context.Context, request store.Request) ([]int64, err
 }
 
 func (w *Writer) attempt(ctx context.Context, request *store.Request) ([]int64, error) {
-	table, epoch := w.table()
+	table, epoch := w.standing.Table()
 	if table.Primary == w.home {
 		return w.Local(ctx, *request)
 	}

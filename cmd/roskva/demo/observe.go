@@ -1,0 +1,82 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/roskva/roskva/client"
+	"github.com/roskva/roskva/dnsctl/operator"
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/internal/await"
+)
+
+// narrator prints chapters, and lines with the time since their chapter began.
+type narrator struct {
+	mu    sync.Mutex // guards the rest
+	out   io.Writer
+	began time.Time
+}
+
+func (n *narrator) chapter(title string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.began = time.Now()
+	fmt.Fprintf(n.out, "\n%s\n", title)
+}
+
+func (n *narrator) say(format string, args ...any) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	fmt.Fprintf(n.out, "  %5.2f s  %s\n", time.Since(n.began).Seconds(), fmt.Sprintf(format, args...))
+}
+
+// watcher keeps the last signal for the order.
+type watcher struct {
+	mu      sync.Mutex // guards the rest
+	version int64
+	at      time.Time
+	err     error
+}
+
+func watch(ctx context.Context, c *client.Client) *watcher {
+	w := &watcher{version: -1}
+	go func() {
+		err := c.Watch(ctx, []string{order}, func(signal client.Signal) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.version, w.at = signal.Version, time.Now()
+		})
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.err = err
+	}()
+	return w
+}
+
+// hears waits for the signal of a version, and returns when it came.
+func (w *watcher) hears(ctx context.Context, version int64) (at time.Time, err error) {
+	err = await.Nil(ctx, func() error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if at = w.at; w.version != version {
+			return errors.Join(fmt.Errorf("the watcher is at version %d, not %d", w.version, version), w.err)
+		}
+		return nil
+	})
+	return at, err
+}
+
+// status and resolve ask the last controller, the witness, which the story spares.
+func (s *story) status(ctx context.Context) (routing.Status, error) {
+	info := s.cluster.Info()
+	return operator.Controllers{URLs: []string{info.Controllers[len(info.Controllers)-1].URL}, Token: info.OperatorToken}.Status(ctx)
+}
+
+func (s *story) resolve(ctx context.Context) ([]string, error) {
+	info := s.cluster.Info()
+	return info.Controllers[len(info.Controllers)-1].Resolve(ctx, "udp", info.Zone)
+}

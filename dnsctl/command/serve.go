@@ -1,0 +1,49 @@
+package command
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roskva/roskva/dnsctl/server"
+	"github.com/roskva/roskva/dnsctl/zone"
+	"github.com/roskva/roskva/failover/controller"
+	"github.com/roskva/roskva/internal/cli"
+	"github.com/roskva/roskva/internal/config"
+)
+
+// NewServe returns the command that runs one controller with its DNS server.
+func NewServe() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run one controller, with its DNS server",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := config.LoadController(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			names, err := zone.New(cfg)
+			if err != nil {
+				return err
+			}
+			dns, err := server.Listen(cfg.DNSListen)
+			if err != nil {
+				return err
+			}
+			log := cli.Logger(cfg.LogLevel).With("controller", cfg.Name)
+			c, err := controller.Open(cfg, log)
+			if err != nil {
+				return errors.Join(err, dns.Close())
+			}
+			log.Info("serving", "address", cfg.Listen, "dns", dns.Addr(), "zone", cfg.Zone)
+			group, ctx := errgroup.WithContext(cmd.Context())
+			group.Go(func() error { return c.Run(ctx) })
+			group.Go(func() error { return dns.Serve(ctx, names, c.Status) })
+			return group.Wait()
+		},
+	}
+	config.ControllerFlags(cmd.Flags())
+	return cmd
+}
