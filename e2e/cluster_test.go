@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/roskva/roskva/dnsctl/operator"
+	"github.com/roskva/roskva/e2e/rig"
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/internal/await"
 	"github.com/roskva/roskva/internal/clusterfile"
@@ -29,26 +29,9 @@ type cluster struct {
 func startCluster(t *testing.T, regions ...string) *cluster {
 	t.Helper()
 	c := &cluster{t: t, home: t.TempDir()}
-	dir := filepath.Join(c.home, devcluster.DefaultDir)
-	var err error
-	if c.Cluster, err = devcluster.Start(t.Context(), devcluster.Options{Dir: dir, Regions: regions, Executable: filepath.Join(bin, "roskva")}); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if t.Failed() {
-			showLogs(t, dir)
-		}
-		check(c.Destroy())
-	})
+	c.Cluster = rig.Cluster(t, devcluster.Options{Dir: filepath.Join(c.home, devcluster.DefaultDir), Regions: regions})
 	c.east, c.west = nodesOf(t, c.Info(), 0), nodesOf(t, c.Info(), 1)
 	return c
-}
-
-func showLogs(t *testing.T, dir string) {
-	for _, file := range must(filepath.Glob(filepath.Join(dir, "logs", "*.log"))) {
-		lines := strings.SplitAfter(string(must(os.ReadFile(file))), "\n")
-		t.Logf("%s:\n%s", filepath.Base(file), strings.Join(lines[max(0, len(lines)-25):], ""))
-	}
 }
 
 func nodesOf(t *testing.T, info clusterfile.Cluster, region int) (nodes []node) {

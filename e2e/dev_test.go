@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/roskva/roskva/e2e/rig"
 	"github.com/roskva/roskva/internal/await"
 	"github.com/roskva/roskva/internal/clusterfile"
 	"github.com/roskva/roskva/internal/devcluster"
@@ -25,7 +26,7 @@ func TestDevRunAgainOnItsFolderHasAllItsData(t *testing.T) {
 			info, err = clusterfile.Read(file)
 			return err
 		}); err != nil {
-			showLogs(t, dir)
+			rig.ShowLogs(t, dir)
 			t.Fatal(err)
 		}
 		east, west := nodesOf(t, info, 0), nodesOf(t, info, 1)

@@ -3,27 +3,15 @@ package e2e
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/roskva/roskva/e2e/rig"
 )
 
-// bin is the folder with roskva and dnsctl, built for this run.
-var bin string
-
-func TestMain(m *testing.M) {
-	bin = must(os.MkdirTemp("", "roskva-e2e-"))
-	code := 1
-	if out, err := exec.Command("go", "build", "-o", bin, "../cmd/roskva", "../cmd/dnsctl").CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "build the programs: %v\n%s", err, out)
-	} else {
-		code = m.Run()
-	}
-	check(os.RemoveAll(bin))
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { rig.Main(m) }
 
 type result struct {
 	stdout, stderr string
@@ -34,7 +22,7 @@ type result struct {
 func run(t *testing.T, dir, program string, args ...string) result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), filepath.Join(bin, program), args...)
+	cmd := exec.CommandContext(t.Context(), rig.Program(program), args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &stdout, &stderr
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		t.Fatal(err)
@@ -57,7 +45,7 @@ func succeed(t *testing.T, dir, program string, args ...string) string {
 func background(t *testing.T, dir string, args ...string) (stop func()) {
 	t.Helper()
 	log := must(os.Create(filepath.Join(dir, "roskva.log")))
-	cmd := exec.Command(filepath.Join(bin, "roskva"), args...)
+	cmd := exec.Command(rig.Program("roskva"), args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	check(cmd.Start())
 	check(log.Close())

@@ -37,6 +37,7 @@ type Node struct {
 	state *state.State
 
 	public, private net.Listener // private is nil if the node has no peers
+	auth            *auth.Credentials
 	db              *database.DB
 	group           *raftgroup.Group
 	ledger          *keeper.Ledger
@@ -45,7 +46,7 @@ type Node struct {
 }
 
 // Open binds the node's ports, opens its folder and sets up its database. All that can be wrong with the config
-// is found before anything is written to the database.
+// is found before anything is written to the database. ctx must last as long as the node.
 func Open(ctx context.Context, cfg config.Node, log *slog.Logger) (*Node, error) {
 	n := &Node{cfg: cfg, log: log, peers: peer.NewClient(cfg.PeerSecret), state: state.New()}
 	err := n.acquire(ctx)
@@ -60,6 +61,9 @@ func Open(ctx context.Context, cfg config.Node, log *slog.Logger) (*Node, error)
 }
 
 func (n *Node) acquire(ctx context.Context) (err error) {
+	if n.auth, err = auth.New(ctx, n.cfg.Keys, n.cfg.JWT, n.log); err != nil {
+		return err
+	}
 	if n.public, err = httpserve.Listen("listen", n.cfg.Listen); err != nil {
 		return err
 	}
@@ -115,14 +119,13 @@ func (n *Node) Addr() string { return n.cfg.Listen }
 // Run serves until ctx ends, and closes the node.
 func (n *Node) Run(ctx context.Context) error {
 	defer n.close()
-	keys := auth.NewKeys(n.cfg.Keys)
 	objects := store.New(n.db)
 	writes := writer.New(n.cfg, objects, n.peers, n.standing)
 	clients := notifier.New(notifier.Config{
-		State: n.state, Proposer: n.group, Auth: keys, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
+		State: n.state, Proposer: n.group, Auth: n.auth, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
 		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
 	})
-	public := &api.API{Config: n.cfg, Auth: keys, Store: objects, Writer: writes, Notifier: clients, Standing: n.standing, Log: n.log}
+	public := &api.API{Config: n.cfg, Auth: n.auth, Store: objects, Writer: writes, Notifier: clients, Standing: n.standing, Log: n.log}
 
 	private := http.NewServeMux()
 	n.group.Mount(private)
@@ -142,7 +145,7 @@ func (n *Node) Run(ctx context.Context) error {
 	group.Go(func() error { return clients.Run(ctx) })
 	group.Go(func() error { n.standing.Run(ctx, clients, n.log); return nil })
 	group.Go(func() error { n.group.Lead(ctx, n.lead); return nil })
-	group.Go(func() error { return httpserve.Run(ctx, n.public, httpserve.Routes(public.Routes()), n.log) })
+	group.Go(func() error { return httpserve.Run(ctx, n.public, public.Handler(), n.log) })
 	if n.private != nil {
 		group.Go(func() error { return httpserve.Run(ctx, n.private, peer.Guard(n.cfg.PeerSecret, private), n.log) })
 	}

@@ -16,6 +16,9 @@ type Node struct {
 	Dir string `mapstructure:"dir"`
 	// Keys are the API keys.
 	Keys []string `mapstructure:"keys"`
+	JWT  JWT      `mapstructure:"jwt"`
+	// CORSOrigins are the origins whose pages may call the HTTP API; "*" is all.
+	CORSOrigins []string `mapstructure:"cors_origins"`
 
 	Limits Limits `mapstructure:"limits"`
 	// Heartbeat is how often clients ping, and idle streams get a keep-alive.

@@ -54,6 +54,10 @@ func (n *Node) checkOwnSettings(p *problems) {
 	for i, key := range n.Keys {
 		p.credential(fmt.Sprintf("keys[%d]", i), key)
 	}
+	n.JWT.check(p)
+	for i := range n.CORSOrigins {
+		p.origin(fmt.Sprintf("cors_origins[%d]", i), &n.CORSOrigins[i])
+	}
 	positive(p, "limits.id_bytes", n.Limits.IDBytes)
 	positive(p, "limits.value_bytes", n.Limits.ValueBytes)
 	positive(p, "limits.objects", n.Limits.Objects)

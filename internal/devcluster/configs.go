@@ -34,6 +34,7 @@ func (c *Cluster) config(reader *member, settings object) (object, error) {
 	if reader.kind == node {
 		config["database"] = c.databaseOf(reader.site).server.DSN()
 		config["keys"] = []string{c.identity.APIKey}
+		config["jwt"], config["cors_origins"] = object{"secrets": []string{c.identity.JWTSecret}}, []string{"*"}
 	} else {
 		config["zone"], config["dns_listen"] = zone, reader.dns
 		maps.DeleteFunc(settings, func(key string, _ any) bool { return key != "failover" && key != "log_level" })

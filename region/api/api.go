@@ -38,6 +38,9 @@ type API struct {
 	reads singleflight.Group
 }
 
+// Handler serves the routes.
+func (a *API) Handler() http.Handler { return cors(a.Config.CORSOrigins, httpserve.Routes(a.Routes())) }
+
 // Routes returns each route's handler, by method and path.
 func (a *API) Routes() map[string]httpserve.Handler {
 	return map[string]httpserve.Handler{

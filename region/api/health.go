@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/roskva/roskva/internal/wire"
+	"github.com/roskva/roskva/region/auth"
 )
 
 func (a *API) ready(w http.ResponseWriter, _ *http.Request) error {
@@ -28,8 +29,12 @@ func (a *API) primary(w http.ResponseWriter, _ *http.Request) error {
 
 func (a *API) status(w http.ResponseWriter, r *http.Request) error {
 	if _, operator := a.Config.Operator(wire.Bearer(r)); !operator {
-		if _, err := a.Auth.Authenticate(r.Context(), wire.Bearer(r)); err != nil {
+		who, err := a.Auth.Authenticate(r.Context(), wire.Bearer(r))
+		if err != nil {
 			return err
+		}
+		if who.Subject() != auth.ServerSubject {
+			return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "the status needs an API key or an operator token")
 		}
 	}
 	status := a.Standing.Status(a.Notifier.Clients())

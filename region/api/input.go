@@ -59,9 +59,14 @@ func (a *API) permit(r request, verb auth.Verb, ids ...string) error {
 			return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "%q cannot be written: ids that start with _ are Roskva's own", id)
 		}
 	}
+	return r.granted(verb, ids...)
+}
+
+// granted checks the caller's grants.
+func (r request) granted(verb auth.Verb, ids ...string) error {
 	refused, err := r.who.Refused(r.Context(), verb, ids)
 	if err == nil && len(refused) > 0 {
-		return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "the credential has no %s grant for %q", verb, refused[0])
+		return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "the credential has no grant to %s %q", verb, refused[0])
 	}
 	return err
 }

@@ -106,6 +106,9 @@ func (a *API) list(w http.ResponseWriter, r request) error {
 			return wire.Problemf(http.StatusBadRequest, wire.CodeBadID, "%s: %v", name, err)
 		}
 	}
+	if err := r.granted(auth.List, prefix); err != nil {
+		return err
+	}
 	a.markRead(w)
 	ctx, cancel := context.WithTimeout(r.Context(), queryTimeout)
 	defer cancel()
