@@ -18,8 +18,8 @@ import (
 	"github.com/roskva/roskva/internal/wire"
 )
 
-// controller plays the operators' API. East is primary until a failover, after which west takes some polls to open.
-type controller struct {
+// scripted plays the operators' API. East is primary until a failover, after which west takes some polls to open.
+type scripted struct {
 	pollsToOpen int
 	loseReply   bool
 
@@ -38,7 +38,7 @@ func statusOf(primary string, version uint64, writable bool) routing.Status {
 	}
 }
 
-func (c *controller) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (c *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var request routing.Failover
@@ -81,7 +81,7 @@ func run(t *testing.T, root *cobra.Command, stdin string, args ...string) (code 
 func TestStatusOutlivesDeadAndHangingControllers(t *testing.T) {
 	dead := serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	hanging := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	code, out, errs := run(t, NewRoot(), "", "status", "--key=token", "--url", dead, "--url", hanging, "--url", serve(t, new(controller).ServeHTTP))
+	code, out, errs := run(t, NewRoot(), "", "status", "--key=token", "--url", dead, "--url", hanging, "--url", serve(t, new(scripted).ServeHTTP))
 	if code != 0 || !strings.Contains(out, "east, admitting writes") {
 		t.Errorf("status %d: %s%s", code, out, errs)
 	}
@@ -89,7 +89,7 @@ func TestStatusOutlivesDeadAndHangingControllers(t *testing.T) {
 
 func TestStatusPrefersTheNewestTable(t *testing.T) {
 	behind := serve(t, func(w http.ResponseWriter, _ *http.Request) { wire.WriteJSON(w, 200, statusOf("west", 1, true)) })
-	_, out, errs := run(t, NewRoot(), "", "status", "--json", "--key=token", "--url", behind, "--url", serve(t, new(controller).ServeHTTP))
+	_, out, errs := run(t, NewRoot(), "", "status", "--json", "--key=token", "--url", behind, "--url", serve(t, new(scripted).ServeHTTP))
 	var got routing.Status
 	if err := json.Unmarshal([]byte(out), &got); err != nil || got.Version != 2 {
 		t.Errorf("%v: %s%s", err, out, errs)
@@ -98,7 +98,7 @@ func TestStatusPrefersTheNewestTable(t *testing.T) {
 
 func TestStatusSaysWhyEachControllerFailed(t *testing.T) {
 	empty := serve(t, func(w http.ResponseWriter, _ *http.Request) { wire.WriteJSON(w, 200, routing.Status{}) })
-	code, _, errs := run(t, NewRoot(), "", "status", "--key=other", "--url", empty, "--url", serve(t, new(controller).ServeHTTP))
+	code, _, errs := run(t, NewRoot(), "", "status", "--key=other", "--url", empty, "--url", serve(t, new(scripted).ServeHTTP))
 	if code != 1 || !strings.Contains(errs, "wrong token") || !strings.Contains(errs, "no table yet") {
 		t.Errorf("status %d: %s", code, errs)
 	}
@@ -142,7 +142,7 @@ func TestFailover(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			ctl := &controller{pollsToOpen: c.polls, loseReply: c.loseReply}
+			ctl := &scripted{pollsToOpen: c.polls, loseReply: c.loseReply}
 			cutOff := serve(t, func(w http.ResponseWriter, r *http.Request) {
 				if r.Method == http.MethodGet {
 					wire.WriteJSON(w, 200, statusOf("east", 2, true))

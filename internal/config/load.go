@@ -96,6 +96,11 @@ func readFile(v *viper.Viper, path string) error {
 	if err != nil {
 		return err
 	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if len(bytes.TrimSpace(data)) == 0 {
+		// A node whose file failed to render would otherwise start as a deployment by itself.
+		return errors.New("it is empty; write the settings into it, or name no file")
+	}
 	v.SetConfigType(format)
-	return v.ReadConfig(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	return v.ReadConfig(bytes.NewReader(data))
 }

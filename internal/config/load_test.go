@@ -156,6 +156,7 @@ func TestWhatCannotBeReadNamesItsKey(t *testing.T) {
 		{"c.yaml", "peer_secret: 0123", "peer_secret: it must be text"},
 		{"c.yaml", "dir: a\ndir: b", `"dir" already defined`},
 		{"c.json", "{", "c.json: "},
+		{"c.yaml", "\n", "c.yaml: it is empty"},
 		{"c.ini", "", "must end in .yaml"},
 	} {
 		_, err := LoadNode(parse(t, NodeFlags, "--database", testDSN, file(t, c.name, c.content)))
