@@ -132,7 +132,7 @@ func (c *conn) learnStatus() *status {
 	status := c.n.status.Load()
 	c.dialog.SetStale(time.Now(), status.stale)
 	if status.move != "" {
-		c.dialog.Move(status.move, rand.N(moveSpread)) //nolint:gosec // Jitter needs no secrecy.
+		c.dialog.Move(status.move, rand.N(moveSpread))
 	}
 	return status
 }
