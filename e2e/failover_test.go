@@ -88,6 +88,11 @@ func TestEastRefusesWritesBeforeWestAdmitsAny(t *testing.T) {
 		moved = c.east[0].do("PUT", "/v1/objects/a%2Fb%3F", "redirected")
 		return moved.status == 307
 	})
+	const origin = "https://app.example.com"
+	c.east[0].do("OPTIONS", "/v1/objects/a", "", "Origin", origin, "Access-Control-Request-Method", "PUT").want(t, 204, "")
+	if r := c.east[0].do("GET", "/v1/watch?id=a", "", "Origin", origin).want(t, 307, ""); r.header.Get("Access-Control-Allow-Origin") != origin {
+		t.Fatalf("the redirect has no CORS headers: %v", r.header)
+	}
 	target := node{t: t, url: moved.header.Get("Location"), key: c.Info().APIKey}
 	if r := target.do("PUT", "", "redirected").want(t, 200, `"a/b?"`); writtenIn(r.version()) != 2 {
 		t.Fatalf("the redirect led to %s", target.url)

@@ -42,7 +42,8 @@ func (n node) request(method, path, body string, header ...string) *http.Request
 }
 
 func (n node) do(method, path, body string, header ...string) reply {
-	resp, err := plain.Do(n.request(method, path, body, header...))
+	req := n.request(method, path, body, header...)
+	resp, err := plain.Do(req)
 	if err != nil {
 		return reply{body: err.Error()}
 	}
@@ -51,7 +52,9 @@ func (n node) do(method, path, body string, header ...string) reply {
 	if err != nil {
 		return reply{body: err.Error()}
 	}
-	return reply{resp.StatusCode, resp.Header, string(data)}
+	r := reply{resp.StatusCode, resp.Header, string(data)}
+	holdAgainstSpec(n.t, req, r)
+	return r
 }
 
 // want fails the test unless the reply has the status, and the text in its body.

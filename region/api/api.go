@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"golang.org/x/sync/singleflight"
 
@@ -108,6 +109,10 @@ func (a *API) watch(w http.ResponseWriter, r *http.Request) error {
 
 // connect is never redirected, since browsers do not follow that on a WebSocket. The notifier sends `move`.
 func (a *API) connect(w http.ResponseWriter, r *http.Request) error {
+	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		return wire.Problemf(http.StatusUpgradeRequired, wire.CodeBadRequest,
+			"this route takes a WebSocket over HTTP/1.1; a proxy in between must pass the Upgrade and Connection headers on")
+	}
 	a.Notifier.ServeWebSocket(w, r)
 	return nil
 }

@@ -1,0 +1,293 @@
+openapi: 3.0.3
+info:
+  title: Roskva
+  version: "1"
+  description: The HTTP API of a node. docs/http.md explains it, and docs/protocol.md the frames and events.
+  license: {name: Apache-2.0}
+security:
+  - bearer: []
+paths:
+  /v1/objects/{id}:
+    parameters:
+      - name: id
+        in: path
+        required: true
+        description: Percent-encoded as usual. A slash may stay as it is.
+        schema: {$ref: "#/components/schemas/ID"}
+    get:
+      operationId: getObject
+      summary: Read an object from this region
+      parameters:
+        - name: min_version
+          in: query
+          description: Wait briefly until this region has at least this version.
+          schema: {$ref: "#/components/schemas/Version"}
+        - {name: If-None-Match, in: header, schema: {type: string}}
+      responses:
+        "200":
+          description: The value
+          headers: &read
+            ETag: {required: true, description: The version in quotes, schema: {type: string, pattern: '^"[0-9]+"$'}}
+            Roskva-Stale: {$ref: "#/components/headers/Stale"}
+          content:
+            application/octet-stream: {schema: {type: string, format: binary}}
+        "204": {description: It has a version but no value, headers: *read}
+        "304": {description: It is at a version that If-None-Match names, headers: *read}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "404": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    put:
+      operationId: putObject
+      summary: Store a value
+      parameters: &conditional
+        - {name: If-Match, in: header, description: 'A version in quotes, or * for any', schema: {type: string}}
+        - {name: If-None-Match, in: header, description: Only if there is no such object, schema: {type: string, enum: ["*"]}}
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Durability"
+      requestBody:
+        content:
+          "*/*": {}
+      responses: &written
+        "200":
+          description: The new version
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, version, durability]
+                properties:
+                  id: {$ref: "#/components/schemas/ID"}
+                  version: {$ref: "#/components/schemas/Version"}
+                  durability: {$ref: "#/components/schemas/Durability"}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "412": {$ref: "#/components/responses/Problem"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "422": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: deleteObject
+      summary: Delete an object
+      parameters: *conditional
+      responses: *written
+  /v1/objects:
+    get:
+      operationId: listObjects
+      summary: List objects in byte order
+      parameters:
+        - {name: prefix, in: query, schema: {type: string}}
+        - {name: after, in: query, description: The previous page's next, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, default: 1000}}
+      responses:
+        "200":
+          description: One page
+          headers:
+            Roskva-Stale: {$ref: "#/components/headers/Stale"}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [objects, next]
+                properties:
+                  objects:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, version]
+                      properties:
+                        id: {$ref: "#/components/schemas/ID"}
+                        version: {$ref: "#/components/schemas/Version"}
+                  next: {type: string, nullable: true}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/publish:
+    post:
+      operationId: publish
+      summary: Give objects new versions, and keep their values
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Durability"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [ids]
+              properties:
+                ids: {type: array, minItems: 1, items: {$ref: "#/components/schemas/ID"}}
+      responses:
+        "200":
+          description: The new versions
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [versions, durability]
+                properties:
+                  versions: {type: object, additionalProperties: {$ref: "#/components/schemas/Version"}}
+                  durability: {$ref: "#/components/schemas/Durability"}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "422": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/watch:
+    get:
+      operationId: watch
+      summary: Signals as server-sent events
+      security:
+        - bearer: []
+        - accessToken: []
+      parameters:
+        - {name: id, in: query, required: true, schema: {type: array, items: {$ref: "#/components/schemas/ID"}}}
+        - {name: Last-Event-ID, in: header, schema: {type: string}}
+      responses:
+        "200":
+          description: The events changed, unknown, stale and move
+          content:
+            text/event-stream: {}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/connect:
+    get:
+      operationId: connect
+      summary: Signals over a WebSocket, whose first frame carries the credential
+      security: []
+      responses:
+        "101": {description: The WebSocket is open}
+        "426": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/status:
+    get:
+      operationId: status
+      summary: The routing table; takes an API key or an operator token
+      responses:
+        "200":
+          description: The table, with what probes have last found
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Status"}}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/primary:
+    get:
+      operationId: primary
+      summary: Whether this region admits writes
+      security: []
+      responses:
+        "200":
+          description: It does
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [primary, epoch]
+                properties:
+                  primary: {type: string}
+                  epoch: {type: integer}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /readyz:
+    get:
+      operationId: ready
+      summary: The business check
+      security: []
+      responses:
+        "200":
+          description: Raft has a leader, the database commits, and probes come back through the feed
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Node"}}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /healthz:
+    get:
+      operationId: alive
+      summary: Whether the process runs
+      security: []
+      responses:
+        "200":
+          description: It does
+          content:
+            application/json: {schema: {type: object}}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: An API key or an end user's JWT}
+    accessToken: {type: apiKey, in: query, name: access_token}
+  parameters:
+    IdempotencyKey: {name: Idempotency-Key, in: header, description: A repeat returns the first reply, schema: {type: string}}
+    Durability: {name: durability, in: query, schema: {$ref: "#/components/schemas/Durability"}}
+  headers:
+    Stale: {description: Seconds since the node could show that it is current; absent while it can, schema: {type: integer}}
+  responses:
+    Elsewhere:
+      description: This region does not serve. Repeat the request, with its credential and body, at the location.
+      headers:
+        Location: {required: true, schema: {type: string}}
+    Problem:
+      description: The request is refused, and nothing was written
+      content: &problem
+        application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+    Unavailable:
+      description: Try again. Nothing was written, unless the code is outcome_unknown.
+      headers:
+        Retry-After: {required: true, schema: {type: integer}}
+      content: *problem
+  schemas:
+    ID: {type: string, minLength: 1, description: UTF-8 text without control characters, example: orders/42}
+    Version: {type: integer, format: int64, minimum: 0, maximum: 9007199254740991}
+    Durability: {type: string, enum: [local]}
+    Problem:
+      type: object
+      required: [title, status, code, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}
+        code:
+          type: string
+          enum: [bad_request, bad_id, unauthorized, forbidden, not_found, method_not_allowed, precondition_failed, limit_exceeded,
+                 idempotency_key_reused, no_primary, not_primary, outcome_unknown, version_not_reached, unavailable]
+    Node:
+      type: object
+      required: [name, ready, leader]
+      properties:
+        name: {type: string}
+        ready: {type: boolean}
+        leader: {type: boolean, description: It leads its region's Raft group}
+        reason: {type: string, description: Why it is not ready}
+    Status:
+      type: object
+      required: [deployment, version, epoch, primary, successors, regions]
+      properties:
+        deployment: {type: string}
+        version: {type: integer, description: Grows with every decision}
+        epoch: {type: integer, description: Grows with every change of primary}
+        primary: {type: string}
+        successors: {type: array, items: {type: string}}
+        regions:
+          type: array
+          items:
+            type: object
+            required: [name, state, since, reason, writable, sessions, clients, lag_ms, nodes]
+            properties:
+              name: {type: string}
+              state: {type: string, enum: [up, down, recovering]}
+              since: {type: string, format: date-time}
+              reason: {type: string}
+              writable: {type: boolean}
+              sessions: {type: integer}
+              clients: {type: integer}
+              lag_ms: {type: integer}
+              nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
