@@ -30,7 +30,7 @@ func (r *rig) stream(server *httptest.Server, query, lastID string) *stream {
 		req.Header.Set("Authorization", "Bearer key")
 	}
 	req.Header.Set("Last-Event-ID", lastID)
-	resp, err := server.Client().Do(req) //nolint:bodyclose // The cleanup does.
+	resp, err := server.Client().Do(req)
 	if err != nil {
 		r.t.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package dialog_test
 
 import (
 	"flag"
+	"math/rand/v2"
 	"os"
 	"testing"
 	"time"
@@ -14,7 +15,7 @@ import (
 
 // TestMain gives the property test a fixed seed, which -rapid.seed and -rapid.checks override.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "2000", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -42,23 +43,28 @@ func TestEveryClientEndsOnTheCurrentVersions(t *testing.T) {
 			m.connect(n)
 			c.clients = append(c.clients, m)
 		}
-		c.intercept = c.disturbPump
 		actions := []func(){
 			c.talk, c.register, c.write, c.stepPump, c.reconnect, c.talk, c.register, c.write, c.step, c.serveOnly,
 			c.unregister, c.disconnect, c.failProposal, c.commitLate, c.serveAbandoned, c.catchUp, c.restore,
 			c.changeLeader, c.passTime, c.goBack, c.ping, c.rare,
 		}
-		for range rapid.IntRange(10, 120).Draw(rt, "steps") {
-			// rapid favours small numbers; the remainder of a large one is spread evenly.
-			actions[rapid.IntRange(0, 1<<20).Draw(rt, "action")%len(actions)]()
+		// Short rounds, each with a check, since a later write would cover up a signal that was lost.
+		for range 12 {
+			c.intercept = c.disturbPump
+			for range pick(c, "steps", 4, 8, 12, 30) {
+				pick(c, "action", actions...)()
+			}
+			c.heal()
+			c.check()
 		}
-		c.heal()
-		c.check()
+		c.checkAllIsForgotten()
 	})
 }
 
+// pick chooses evenly. rapid favours small numbers, so its draw is scrambled.
 func pick[T any](c *chaos, label string, from ...T) T {
-	return from[rapid.IntRange(0, len(from)-1).Draw(c.rt, label)]
+	draw := rapid.Uint64().Draw(c.rt, label)
+	return from[rand.New(rand.NewPCG(draw, 0)).IntN(len(from))]
 }
 
 func (c *chaos) client() *model { return pick(c, "client", c.clients...) }
@@ -185,6 +191,7 @@ func (c *chaos) heal() {
 	for _, l := range c.abandoned {
 		l.Close()
 	}
+	c.abandoned = nil
 	for range 6 {
 		c.step()
 		for _, m := range c.clients {
@@ -208,6 +215,9 @@ func (c *chaos) check() {
 			}
 		}
 	}
+}
+
+func (c *chaos) checkAllIsForgotten() {
 	if err := c.pump.Forget(c.rt.Context(), c.now.Add(24*time.Hour)); err != nil {
 		c.rt.Fatalf("forget: %v", err)
 	}
