@@ -115,7 +115,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/Durability"
-      requestBody:
+      requestBody: &ids
         required: true
         content:
           application/json:
@@ -125,7 +125,7 @@ paths:
               properties:
                 ids: {type: array, minItems: 1, items: {$ref: "#/components/schemas/ID"}}
       responses:
-        "200":
+        "200": &versions
           description: The new versions
           content:
             application/json:
@@ -139,6 +139,67 @@ paths:
         "400": {$ref: "#/components/responses/Problem"}
         "401": {$ref: "#/components/responses/Problem"}
         "403": {$ref: "#/components/responses/Problem"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "422": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/read:
+    post:
+      operationId: read
+      summary: Read objects as of one moment
+      requestBody: *ids
+      responses:
+        "200":
+          description: Every id that was asked for
+          headers:
+            Roskva-Stale: {$ref: "#/components/headers/Stale"}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [objects]
+                properties:
+                  objects:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      required: [version]
+                      properties:
+                        version: {$ref: "#/components/schemas/Version"}
+                        value: {nullable: true, description: "The value, if it is JSON"}
+                        base64: {type: string, description: Any other value}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/txn:
+    post:
+      operationId: txn
+      summary: Put and delete objects together, if others are at given versions
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Durability"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                if:
+                  type: object
+                  description: 0 means never written, or deleted
+                  additionalProperties: {$ref: "#/components/schemas/Version"}
+                put: {type: object, additionalProperties: {nullable: true}}
+                delete: {type: array, items: {$ref: "#/components/schemas/ID"}}
+      responses:
+        "200": *versions
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "409": {$ref: "#/components/responses/Problem"}
         "413": {$ref: "#/components/responses/Problem"}
         "422": {$ref: "#/components/responses/Problem"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -257,7 +318,7 @@ components:
         detail: {type: string}
         code:
           type: string
-          enum: [bad_request, bad_id, unauthorized, forbidden, not_found, method_not_allowed, precondition_failed, limit_exceeded,
+          enum: [bad_request, bad_id, unauthorized, forbidden, not_found, method_not_allowed, precondition_failed, conflict, limit_exceeded,
                  idempotency_key_reused, no_primary, not_primary, outcome_unknown, version_not_reached, unavailable]
     Node:
       type: object

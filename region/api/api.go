@@ -50,6 +50,8 @@ func (a *API) Routes() map[string]httpserve.Handler {
 		"DELETE " + objectPath: a.serving(a.delete),
 		"GET /v1/objects":      a.serving(a.list),
 		"POST /v1/publish":     a.serving(a.publish),
+		"POST /v1/read":        a.serving(a.readMany),
+		"POST /v1/txn":         a.serving(a.txn),
 
 		"GET /v1/watch":   a.watch,
 		"GET /v1/connect": a.connect,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -25,9 +26,15 @@ func (r request) body(w http.ResponseWriter, setting string, limit int) ([]byte,
 			return nil, badRequest("the body could not be read to its end: %v", err)
 		}
 	}
-	return nil, wire.Problemf(http.StatusRequestEntityTooLarge, wire.CodeLimitExceeded, "the body is past the limit (%s) of %d bytes", setting, limit)
+	return nil, tooLarge("the body is past the limit (%s) of %d bytes", setting, limit)
 }
 
+func tooLarge(format string, args ...any) error {
+	return wire.Problemf(http.StatusRequestEntityTooLarge, wire.CodeLimitExceeded, format, args...)
+}
+
+// decode reads a JSON body. A field that the route does not know is refused, so that a misspelt condition is not
+// taken for none.
 func (a *API) decode(w http.ResponseWriter, r request, into any) error {
 	data, err := r.body(w, "limits.body_bytes", a.Config.Limits.BodyBytes)
 	if err != nil {
@@ -37,8 +44,37 @@ func (a *API) decode(w http.ResponseWriter, r request, into any) error {
 	if !utf8.Valid(data) {
 		return badRequest("the body is not UTF-8")
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), into); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\uFEFF"))))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
 		return badRequest("the body is not the JSON that this route takes: %v", err)
+	}
+	if _, err := decoder.Token(); err != io.EOF {
+		return badRequest("the body goes on after its JSON")
+	}
+	return nil
+}
+
+// idsInBody returns the ids of a body {"ids": […]}, sorted and each once, if the caller may apply verb to them.
+func (a *API) idsInBody(w http.ResponseWriter, r request, verb auth.Verb) ([]string, error) {
+	var body wire.Read
+	if err := a.decode(w, r, &body); err != nil {
+		return nil, err
+	}
+	if len(body.IDs) == 0 {
+		return nil, badRequest(`the body names no id; send {"ids": ["ID", …]}`)
+	}
+	if err := a.countObjects(len(body.IDs)); err != nil {
+		return nil, err
+	}
+	slices.Sort(body.IDs)
+	ids := slices.Compact(body.IDs)
+	return ids, a.permit(r, verb, ids...)
+}
+
+func (a *API) countObjects(count int) error {
+	if limit := a.Config.Limits.Objects; count > limit {
+		return tooLarge("the request has %d ids; the limit (limits.objects) is %d", count, limit)
 	}
 	return nil
 }
@@ -64,6 +100,9 @@ func (a *API) permit(r request, verb auth.Verb, ids ...string) error {
 
 // granted checks the caller's grants.
 func (r request) granted(verb auth.Verb, ids ...string) error {
+	if len(ids) == 0 {
+		return nil
+	}
 	refused, err := r.who.Refused(r.Context(), verb, ids)
 	if err == nil && len(refused) > 0 {
 		return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "the credential has no grant to %s %q", verb, refused[0])

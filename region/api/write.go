@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/roskva/roskva/internal/wire"
@@ -54,33 +53,26 @@ func expectation(header http.Header) (*int64, error) {
 }
 
 func (a *API) publish(w http.ResponseWriter, r request) error {
-	var body wire.Publish
-	if err := a.decode(w, r, &body); err != nil {
-		return err
-	}
-	if len(body.IDs) == 0 {
-		return badRequest(`the body names no id; send {"ids": ["ID", …]}`)
-	}
-	if limit := a.Config.Limits.Objects; len(body.IDs) > limit {
-		return wire.Problemf(http.StatusRequestEntityTooLarge, wire.CodeLimitExceeded,
-			"the request has %d ids; the limit (limits.objects) is %d", len(body.IDs), limit)
-	}
-	slices.Sort(body.IDs)
-	ids := slices.Compact(body.IDs)
-	if err := a.permit(r, auth.Write, ids...); err != nil {
+	ids, err := a.idsInBody(w, r, auth.Write)
+	if err != nil {
 		return err
 	}
 	changes := make([]store.Change, len(ids))
 	for i, id := range ids {
 		changes[i] = store.Change{Kind: store.Publish, ID: id}
 	}
+	return a.writeMany(w, r, changes)
+}
+
+// writeMany commits changes, of which the checks come last, and answers with the new versions.
+func (a *API) writeMany(w http.ResponseWriter, r request, changes []store.Change) error {
 	versions, err := a.write(r, changes)
 	if err != nil {
 		return err
 	}
-	reply := wire.Published{Versions: make(map[string]int64, len(ids)), Durability: wire.DurabilityLocal}
-	for i, id := range ids {
-		reply.Versions[id] = versions[i]
+	reply := wire.Published{Versions: make(map[string]int64, len(versions)), Durability: wire.DurabilityLocal}
+	for i, version := range versions {
+		reply.Versions[changes[i].ID] = version
 	}
 	wire.WriteJSON(w, http.StatusOK, reply)
 	return nil

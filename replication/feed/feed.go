@@ -92,7 +92,7 @@ func (f *Feed) Versions(ctx context.Context, ids []string) (map[string]int64, er
 		id       string
 		version  int64
 	)
-	rows, _ := f.db.Control.Query(ctx, "SELECT id, version FROM roskva.objects WHERE id = ANY ($1)", ids)
+	rows, _ := f.db.Control.Query(ctx, "SELECT * FROM roskva.versions($1) WHERE version > 0", ids)
 	if _, err := pgx.ForEachRow(rows, []any{&id, &version}, func() error {
 		versions[id] = version
 		return nil

@@ -12,6 +12,9 @@ import (
 	"github.com/roskva/roskva/replication/database"
 )
 
+// ErrTooLarge says that a Read asked for more bytes than it may.
+var ErrTooLarge = errors.New("the values are too large")
+
 // Object is the state of one id. The zero Object is one that was never written.
 type Object struct {
 	Version int64
@@ -35,12 +38,33 @@ func New(db *database.DB) *Store {
 // Get returns the object that this database holds under id.
 func (s *Store) Get(ctx context.Context, id string) (Object, error) {
 	var o Object
-	err := s.db.Users.QueryRow(ctx, "SELECT version, NOT deleted, value FROM roskva.objects WHERE id = $1", id).
-		Scan(&o.Version, &o.Live, &o.Value)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+	err := s.db.Users.QueryRow(ctx, "SELECT * FROM roskva.get($1)", id).Scan(&o.Version, &o.Live, &o.Value)
+	if err != nil {
 		return Object{}, fmt.Errorf("read %q: %w", id, err)
 	}
 	return o, nil
+}
+
+// Read returns those of ids that are live, as of one moment. It returns ErrTooLarge, and loads no value, if the
+// values add up to more than maxBytes.
+func (s *Store) Read(ctx context.Context, ids []string, maxBytes int) (map[string]Object, error) {
+	var (
+		objects = make(map[string]Object, len(ids))
+		id      string
+		object  = Object{Live: true}
+		fits    bool
+	)
+	rows, _ := s.db.Users.Query(ctx, "SELECT * FROM roskva.read($1, $2)", ids, maxBytes)
+	if _, err := pgx.ForEachRow(rows, []any{&id, &object.Version, &object.Value, &fits}, func() error {
+		if !fits {
+			return ErrTooLarge
+		}
+		objects[id] = object
+		return nil
+	}); err != nil {
+		return nil, fmt.Errorf("read objects: %w", err)
+	}
+	return objects, nil
 }
 
 // List returns up to limit live objects whose ids start with prefix and come after after, in byte order.

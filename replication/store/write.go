@@ -37,6 +37,7 @@ const (
 	Put     Kind = "put"     // gives the object a new value
 	Publish Kind = "publish" // gives it a new version, and keeps its value
 	Delete  Kind = "delete"
+	Check   Kind = "check" // only tests Expect
 )
 
 // What a change may expect, other than a version.
@@ -62,7 +63,7 @@ type Request struct {
 	Fingerprint []byte `json:"fingerprint,omitempty"`
 }
 
-// Write commits the request, and returns the new version of each change.
+// Write commits the request, and returns the new version of each change that is no Check.
 func (s *Store) Write(ctx context.Context, request Request) ([]int64, error) {
 	w := &write{Request: request, gone: ctx.Done(), done: make(chan struct{})}
 	if !s.queue.add(w) {

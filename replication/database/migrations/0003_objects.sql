@@ -5,11 +5,34 @@
 CREATE FUNCTION roskva.next_version(previous bigint, region smallint) RETURNS bigint LANGUAGE sql
 RETURN greatest(roskva.millis(clock_timestamp()) << 12, ((previous >> 4) + 1) << 4) | region;
 
+-- A sweep gives a new version to every id that is LIKE a pattern, whether or not it is stored, at the cost of one
+-- write: it is the object _sweep/PATTERN. An id's version is the greatest of its own and its sweeps'.
+CREATE VIEW roskva.sweeps AS
+SELECT substr(id, length('_sweep/') + 1) AS pattern, version FROM roskva.objects WHERE id >= '_sweep/' AND id < '_sweep0';
+
+CREATE FUNCTION roskva.swept(p_id text) RETURNS TABLE (version bigint) LANGUAGE sql STABLE AS $$
+    SELECT coalesce(max(version), 0) FROM roskva.sweeps WHERE p_id COLLATE "C" LIKE pattern;
+$$;
+
+-- Returns the version that a write of p_ids must go above. A sweep must change every version, and every later write
+-- must change it again, so a sweep waits until it is the only write. Versions that are ahead of the clock are recent,
+-- and so still in the log.
+CREATE FUNCTION roskva.version_floor(p_ids text[]) RETURNS bigint LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM unnest(p_ids) id WHERE starts_with(id, '_sweep/')) THEN
+        PERFORM pg_advisory_xact_lock(roskva.fence_lock() + 2);
+        RETURN greatest((SELECT max(version) FROM roskva.sweeps), (SELECT max(version) FROM roskva.log), 0);
+    END IF;
+    PERFORM pg_advisory_xact_lock_shared(roskva.fence_lock() + 2);
+    RETURN (SELECT coalesce(max(version), 0) FROM roskva.sweeps);
+END $$;
+
 -- Writes many requests in one transaction, each whole or not at all.
 --
 -- The first five arrays have an element for each change; no id comes twice. p_expect is the version that the
--- object must have, 0 if it must not exist, -1 if it must, or NULL. The last two have an element for each request,
--- NULL if it has no idempotency key. Each request gets a row: written (now or earlier), refused or key_reused.
+-- object must have, 0 if it must not exist, -1 if it must, or NULL; a change of kind check does nothing else. The last
+-- two have an element for each request, NULL if it has no idempotency key. Each request gets a row: written (now or
+-- earlier), refused or key_reused.
 --
 -- Plans are cached from when the tables were small, so the settings keep them on the indexes.
 CREATE FUNCTION roskva.write(
@@ -23,6 +46,7 @@ DECLARE
     v_region      smallint := (SELECT number FROM roskva.region);
     v_conditional boolean := cardinality(array_remove(p_expect, NULL)) > 0;
     v_answered    integer[] := '{}';
+    v_floor       bigint := roskva.version_floor(p_id);
 BEGIN
     -- Rows are always locked in the order of their ids, so two writes never deadlock. A row that does not exist
     -- cannot be locked, so it gets a placeholder with version 0.
@@ -45,10 +69,10 @@ BEGIN
         FOR request, outcome, versions IN
             SELECT DISTINCT c.request, 'refused', NULL::bigint[]
             FROM unnest(p_request, p_id, p_expect) c (request, id, expect),
-                 LATERAL (SELECT * FROM roskva.objects WHERE id = c.id LIMIT 1) o
+                 LATERAL (SELECT * FROM roskva.objects WHERE id = c.id LIMIT 1) o, roskva.swept(c.id) s
             WHERE c.request <> ALL (v_answered) AND CASE
                 WHEN o.deleted THEN c.expect <> 0
-                ELSE c.expect NOT IN (o.version, -1) END
+                ELSE c.expect NOT IN (greatest(o.version, s.version), -1) END
         LOOP
             v_answered := v_answered || request;
             RETURN NEXT;
@@ -61,17 +85,18 @@ BEGIN
         WHERE request <> ALL (v_answered)
     ), stored AS (
         INSERT INTO roskva.objects AS o (id, version, deleted, value)
-        SELECT id, roskva.next_version(0, v_region), kind = 'delete', value FROM change ORDER BY id COLLATE "C"
+        SELECT id, roskva.next_version(v_floor, v_region), kind = 'delete', value FROM change
+        WHERE kind <> 'check' ORDER BY id COLLATE "C"
         ON CONFLICT (id) DO UPDATE SET
-            version = roskva.next_version(o.version, v_region),
+            version = roskva.next_version(greatest(o.version, v_floor), v_region),
             deleted = excluded.deleted,
             value = CASE WHEN NOT excluded.deleted THEN coalesce(excluded.value, o.value) END
         RETURNING id, version
     ), written AS (
-        -- Both sides hold the same ids. A full join cannot be planned as a nested loop, which would be quadratic.
+        -- Only checks have no partner. A full join cannot be planned as a nested loop, which would be quadratic.
         SELECT * FROM change FULL JOIN stored USING (id)
     ), reply AS (
-        SELECT request, array_agg(version ORDER BY position) AS versions FROM written GROUP BY request
+        SELECT request, array_remove(array_agg(version ORDER BY position), NULL) AS versions FROM written GROUP BY request
     ), receipt AS (
         -- A concurrent write with the same key fails here. Its caller tries again, and then finds the receipt.
         INSERT INTO roskva.receipts (key, fingerprint, versions, at)
@@ -79,27 +104,46 @@ BEGIN
         WHERE p_key[request] IS NOT NULL ORDER BY 1
     ), logged AS (
         INSERT INTO roskva.log (epoch, origin, request, kind, id, version, value, detail)
-        SELECT v_epoch, v_region, request, kind, id, version, value, NULL FROM written
+        SELECT v_epoch, v_region, request, kind, id, version, value, NULL FROM written WHERE kind <> 'check'
         UNION ALL
         SELECT v_epoch, v_region, request, 'receipt', p_key[request], NULL, p_fingerprint[request], to_jsonb(versions)
         FROM reply WHERE p_key[request] IS NOT NULL
     )
     SELECT request, 'written', versions FROM reply;
 
-    IF v_conditional AND v_answered <> '{}' THEN
+    IF v_conditional AND (v_answered <> '{}' OR 'check' = ANY (p_kind)) THEN
         DELETE FROM roskva.objects WHERE id = ANY (p_id) AND version = 0;
     END IF;
     PERFORM pg_notify('roskva', '');
 END $$;
 
+CREATE FUNCTION roskva.get(p_id text) RETURNS TABLE (version bigint, live boolean, value bytea) LANGUAGE sql STABLE AS $$
+    SELECT greatest(o.version, s.version), o.deleted IS FALSE, o.value
+    FROM roskva.swept(p_id) s LEFT JOIN roskva.objects o ON o.id = p_id;
+$$;
+
+-- The version of each of p_ids, 0 if it has none.
+CREATE FUNCTION roskva.versions(p_ids text[]) RETURNS TABLE (id text, version bigint) LANGUAGE sql STABLE AS $$
+    SELECT id, g.version FROM unnest(p_ids) id, roskva.get(id) g;
+$$;
+
+-- The live objects among p_ids. If their values add up to more than p_bytes, they come without, and do not fit.
+CREATE FUNCTION roskva.read(p_ids text[], p_bytes bigint) RETURNS TABLE (id text, version bigint, value bytea, fits boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT id, version, CASE WHEN fits THEN value END, fits FROM (
+        SELECT id, g.*, coalesce(sum(octet_length(g.value)) OVER (), 0) <= p_bytes AS fits
+        FROM unnest(p_ids) id, roskva.get(id) g WHERE g.live
+    ) found;
+$$;
+
 -- Up to p_limit live objects whose ids start with p_prefix and come after p_after. Such ids stand together in the
 -- index, so the inner query need not know where they end.
 CREATE FUNCTION roskva.list(p_prefix text, p_after text, p_limit integer) RETURNS TABLE (id text, version bigint)
 LANGUAGE sql STABLE AS $$
-    SELECT * FROM (
+    SELECT id, greatest(page.version, s.version) FROM (
         SELECT id, version FROM roskva.objects
-        WHERE id >= p_prefix AND id > p_after AND NOT deleted ORDER BY id LIMIT p_limit
-    ) page WHERE starts_with(id, p_prefix);
+        WHERE id >= p_prefix AND id > p_after AND NOT deleted AND NOT starts_with(id, '_sweep/') ORDER BY id LIMIT p_limit
+    ) page, roskva.swept(id) s WHERE starts_with(id, p_prefix) ORDER BY id;
 $$;
 
 -- Forgets up to p_limit receipts older than p_age, and returns how many.
