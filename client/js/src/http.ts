@@ -1,0 +1,178 @@
+import type { Credentials } from "./credentials.js";
+import type { Endpoints } from "./endpoints.js";
+import { closedError, RoskvaError } from "./error.js";
+import { abortable, Backoff, sleep, within } from "./time.js";
+
+/** Above the server's own waits, and below the default of a whole call, so that a silent node leaves time for another. */
+const tryTimeoutMs = 10_000;
+/** Further time for each byte to be sent: that of a link of 50 kB/s. */
+const msPerByte = 0.02;
+
+export interface Call {
+  method: string;
+  /** With its query. */
+  path: string;
+  headers?: Record<string, string>;
+  body?: string | Uint8Array;
+  signal?: AbortSignal | undefined;
+  /** Whether it changes objects, so that a lost reply leaves its outcome unknown. */
+  write?: boolean;
+}
+
+export interface Reply {
+  status: number;
+  headers: Headers;
+  bytes: Uint8Array;
+}
+
+/** A try that may succeed if it is repeated. */
+interface Setback {
+  error: RoskvaError;
+  retryAfterMs?: number;
+}
+
+/** Makes calls of the HTTP API, and repeats them on whichever node works. */
+export class Http {
+  readonly #calls = new Set<AbortController>();
+
+  constructor(
+    private readonly endpoints: Endpoints,
+    private readonly credentials: Credentials,
+    private readonly closed: AbortSignal,
+    readonly timeoutMs: number,
+  ) {
+    closed.addEventListener("abort", () => this.#calls.forEach((call) => call.abort(closedError())));
+  }
+
+  /** Runs work under a signal that aborts when a call's time is up, with parent, or when the client is closed. */
+  limited<T>(parent: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    if (this.closed.aborted) return Promise.reject(closedError());
+    return within(this.timeoutMs, parent, (limit) => {
+      this.#calls.add(limit);
+      return work(limit.signal).finally(() => this.#calls.delete(limit));
+    });
+  }
+
+  /** Resolves with a reply of status 2xx. */
+  call(call: Call): Promise<Reply> {
+    return this.limited(call.signal, async (signal) => {
+      const backoff = new Backoff(100, 2000);
+      const tried = new Set<string>();
+      let last: RoskvaError | undefined;
+      let inDoubt = false;
+      let refusals = 0;
+      while (!signal.aborted) {
+        const base = this.endpoints.pick();
+        tried.add(base);
+        const outcome = await this.#try(base, call, signal);
+        if (!("error" in outcome)) return outcome;
+        const { error, retryAfterMs = 0 } = outcome;
+        inDoubt ||= call.write === true && ["network", "bad_gateway", "outcome_unknown"].includes(error.code);
+        if (!signal.aborted) last = error;
+        if (error.status === 401) {
+          if (++refusals > 1) throw inDoubt ? unknownOutcome(error) : error;
+        } else if (error.code !== "redirected" || tried.has(this.endpoints.pick())) {
+          await sleep(Math.min(retryAfterMs, this.timeoutMs) + backoff.next(), signal);
+        }
+      }
+      if (call.signal?.aborted || this.closed.aborted) throw signal.reason;
+      last ??= new RoskvaError("network", `no node answered within ${this.timeoutMs} ms; try again`);
+      throw inDoubt ? unknownOutcome(last) : last;
+    });
+  }
+
+  async #try(base: string, call: Call, signal: AbortSignal): Promise<Reply | Setback> {
+    let token: string;
+    try {
+      token = await abortable(this.credentials.get(), signal);
+    } catch (cause) {
+      return { error: cause instanceof RoskvaError ? cause : new RoskvaError("token_failed", "no credential in time") };
+    }
+    let reply: Reply;
+    try {
+      reply = await send(base + call.path, token, call, signal);
+      const target = redirection(reply, base + call.path);
+      const owner = target && this.endpoints.owner(target);
+      if (target && owner) {
+        this.endpoints.failed(base);
+        base = owner;
+        reply = await send(target, token, call, signal);
+      }
+    } catch (cause) {
+      if (!signal.aborted) this.endpoints.failed(base);
+      const detail = `${base} did not answer; check the URL, the network and, in a browser, the nodes' cors_origins`;
+      return { error: new RoskvaError("network", detail, { cause }) };
+    }
+    return this.#judge(base, token, reply);
+  }
+
+  #judge(base: string, token: string, reply: Reply): Reply | Setback {
+    const { status } = reply;
+    // A browser shows a redirect as status 0, and hides where it leads. Some known region serves, so the next is tried.
+    if (status === 0 || status === 307) {
+      this.endpoints.failed(base);
+      const detail = `${base} does not serve now, and neither does any other known address; add the other regions to urls`;
+      return { error: new RoskvaError("redirected", detail, { status: 307 }) };
+    }
+    if (status >= 500) this.endpoints.failed(base);
+    else this.endpoints.succeeded(base);
+    if (status < 300) return reply;
+    if (status === 401) this.credentials.refused(token);
+    const error = problem(base, reply);
+    if (status < 500 && ![401, 408, 429].includes(status)) throw error;
+    return { error, retryAfterMs: retryAfter(reply.headers.get("Retry-After") ?? "") };
+  }
+}
+
+function send(url: string, token: string, call: Call, signal: AbortSignal): Promise<Reply> {
+  return within(tryTimeoutMs + (call.body?.length ?? 0) * msPerByte, signal, async (limit) => {
+    const response = await fetch(url, {
+      method: call.method,
+      headers: { ...call.headers, Authorization: `Bearer ${token}` },
+      body: (call.body ?? null) as BodyInit | null,
+      // fetch would follow to any host, and without the credential.
+      redirect: "manual",
+      cache: "no-store",
+      signal: limit.signal,
+    });
+    return { status: response.status, headers: response.headers, bytes: new Uint8Array(await response.arrayBuffer()) };
+  });
+}
+
+function redirection(reply: Reply, from: string): string | undefined {
+  const location = reply.status === 307 ? reply.headers.get("Location") : null;
+  return location ? new URL(location, from).href : undefined;
+}
+
+function retryAfter(header: string): number {
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return ms > 0 ? ms : 0;
+}
+
+function problem(base: string, reply: Reply): RoskvaError {
+  const { status } = reply;
+  try {
+    const { code, detail } = json<{ code?: unknown; detail?: unknown }>(reply);
+    if (typeof code === "string") return new RoskvaError(code, String(detail), { status });
+  } catch {
+    // It is a proxy's own page.
+  }
+  const detail = `${base} answered with status ${status} and no problem document; check the URL and any proxy in between`;
+  return new RoskvaError(status >= 500 ? "bad_gateway" : "bad_reply", detail, { status });
+}
+
+function unknownOutcome(cause: RoskvaError): RoskvaError {
+  const detail = `the write may have been made; read the object, or repeat it with the same idempotencyKey (${cause.message})`;
+  return new RoskvaError("outcome_unknown", detail, { status: cause.status, cause });
+}
+
+export function json<T>({ bytes, status }: Reply): T {
+  try {
+    return JSON.parse(new TextDecoder().decode(bytes)) as T;
+  } catch (cause) {
+    throw new RoskvaError("bad_reply", "the reply is not JSON; check that the URL is a Roskva node's", {
+      status,
+      cause,
+    });
+  }
+}

@@ -1,0 +1,105 @@
+import { Connection, type Ending, type Position } from "./connection.js";
+import type { Credentials } from "./credentials.js";
+import type { Endpoints } from "./endpoints.js";
+import { RoskvaError } from "./error.js";
+import { Backoff, type Timer } from "./time.js";
+import type { Status } from "./types.js";
+import type { Watches } from "./watches.js";
+
+/** A connection that lasts this long shows that the node works. One that is only accepted does not. */
+const stableMs = 10_000;
+
+/** Errors that the client mends by itself, and that are no news to the application. */
+const routine = new Set(["unavailable", "conflict", "limit_exceeded"]);
+
+/** Keeps one connection open, to whichever node works. */
+export class Link {
+  readonly position: Position = {};
+
+  readonly #backoff = new Backoff(500, 15_000);
+  #connection: Connection | undefined;
+  /** Set only while it waits to connect again. */
+  #waiting: Timer | undefined;
+  #closed = false;
+
+  constructor(
+    private readonly endpoints: Endpoints,
+    private readonly credentials: Credentials,
+    private readonly watches: Watches,
+    private readonly status: (status: Status) => void,
+  ) {}
+
+  async connect(): Promise<void> {
+    this.#waiting = undefined;
+    let url: string | undefined;
+    try {
+      if (this.#closed) return;
+      const token = await this.credentials.get();
+      if (this.#closed) return;
+      this.#connection = this.#open((url = this.endpoints.pick()), token);
+    } catch (cause) {
+      const detail = `no WebSocket to ${url} can be opened; a page served over https needs https URLs`;
+      this.#ended(url, { error: cause instanceof RoskvaError ? cause : new RoskvaError("network", detail, { cause }) });
+    }
+  }
+
+  flush(): void {
+    this.#connection?.flush();
+  }
+
+  /** The user or the network is back, so there is no reason to wait. */
+  hurry(): void {
+    this.#connection?.probe();
+    if (this.#waiting === undefined) return;
+    clearTimeout(this.#waiting);
+    void this.connect();
+  }
+
+  /** Gives up the connection, whose network has gone. */
+  drop(): void {
+    this.#connection?.end({});
+  }
+
+  close(): void {
+    this.#closed = true;
+    clearTimeout(this.#waiting);
+    this.flush();
+    this.drop();
+  }
+
+  #open(url: string, token: string): Connection {
+    return new Connection(url, token, {
+      watches: this.watches,
+      credentials: this.credentials,
+      position: this.position,
+      status: this.status,
+      ended: (ending) => this.#ended(url, ending),
+      welcomed: (regions) => {
+        this.endpoints.home = url;
+        this.endpoints.learn(regions);
+      },
+    });
+  }
+
+  #ended(url: string | undefined, { error, move }: Ending): void {
+    const welcomedAt = this.#connection?.welcomedAt;
+    const stable = welcomedAt !== undefined && Date.now() - welcomedAt >= stableMs;
+    this.#connection = this.endpoints.home = undefined;
+    if (this.#closed) return;
+
+    if (stable) this.#backoff.reset();
+    if (url !== undefined) {
+      const nodeAtFault = move || (error ? ["unavailable", "bad_reply", "network"].includes(error.code) : !stable);
+      if (nodeAtFault) this.endpoints.failed(url);
+      else if (welcomedAt !== undefined) this.endpoints.succeeded(url);
+    }
+    if (move) this.endpoints.move(move.url);
+    // A move backs off too, or two regions that point at each other would make a tight loop.
+    this.#waiting = setTimeout(() => void this.connect(), Math.max(move?.afterMs ?? 0, this.#backoff.next()));
+
+    this.watches.changed();
+    this.status({ state: "connecting", region: undefined });
+    const expired = error?.code === "unauthorized" && welcomedAt !== undefined;
+    if (error && !expired && !routine.has(error.code)) this.watches.report(error);
+  }
+}

@@ -1,0 +1,12 @@
+/** What a connection hears from its WebSocket. Nothing is heard after it has dropped that. */
+export interface SocketEvents {
+  open(): void;
+  text(data: string): void;
+  close(): void;
+}
+
+export interface Socket {
+  send(text: string): void;
+  /** Ends it without waiting for the other side, which may be gone. */
+  drop(): void;
+}
