@@ -1,17 +1,19 @@
 // Package client is Roskva's Go library: it reads, writes and watches objects, on whichever node answers.
+//
+// A [Client] makes requests, and tries them again through restarts and failovers. A [Watcher] holds one connection,
+// and calls the application whenever an object differs from the version that the application holds.
 package client
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
+	"github.com/roskva/roskva/client/internal/credential"
+	"github.com/roskva/roskva/client/internal/nodes"
 	"github.com/roskva/roskva/internal/wire"
 )
 
@@ -35,75 +37,74 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrPreconditionFailed says that IfMatch or IfAbsent did not hold, and nothing was written.
 	ErrPreconditionFailed = errors.New("precondition failed")
+	// ErrConflict says that a condition of a transaction did not hold, and nothing was written.
+	ErrConflict = errors.New("conflict")
+	// ErrOutcomeUnknown says that a write may have been made. After any other error it was not.
+	ErrOutcomeUnknown = errors.New("the write may have been made")
 )
 
 // DefaultRetryFor spans a failover.
 const DefaultRetryFor = 15 * time.Second
 
-// Config says how to reach a deployment.
+// Config says how to reach a deployment. It needs URLs, and either Key or Token.
 type Config struct {
-	// URLs are nodes or load balancers, of any regions. The key is sent to no other address.
+	// URLs are nodes or load balancers, of any regions. The credential is sent only to these, and to the regions that
+	// they name to a Watcher.
 	URLs []string
 	// Key is an API key.
 	Key string
+	// Token returns a credential, usually an end user's JWT. It is called at the first need, before the JWT expires,
+	// and when a server refuses the last one. Calls do not overlap. It must return when ctx ends.
+	Token func(ctx context.Context) (string, error)
 	// HTTPClient is optional. Its CheckRedirect is not used.
 	HTTPClient *http.Client
 	// AttemptTimeout is how long one URL has to answer. The default is 10 s.
 	AttemptTimeout time.Duration
-	// RetryFor is how long a request is tried again, after each URL has had one try. Zero means DefaultRetryFor.
+	// RetryFor is how long a request is tried again, after each URL has had one try, and how long Txn goes on after
+	// conflicts. Zero means DefaultRetryFor.
 	RetryFor time.Duration
-	// OnWatchState is optional. Watch calls it with nil when it is live, and with the reason when signals may be
-	// late: it has no connection, or its node is stale.
-	OnWatchState func(trouble error)
 }
 
-// Client is safe for concurrent use.
+// Client is safe for concurrent use. It needs no closing.
 type Client struct {
-	cfg Config
-	// preferred is the index of the URL that answered last. Any goroutine may set it.
-	preferred atomic.Int64
+	nodes          *nodes.Set
+	credential     *credential.Source
+	requests       *http.Client
+	sockets        *http.Client
+	attemptTimeout time.Duration
+	retryFor       time.Duration
+
+	mu       sync.Mutex // guards watchers
+	watchers []*Watcher // those that skip this client's own writes; replaced, never changed in place
 }
 
 // New checks cfg and returns a client. It makes no connection.
 func New(cfg Config) (*Client, error) {
-	if len(cfg.URLs) == 0 {
-		return nil, errors.New("there is no URL; give at least one node's")
-	}
-	if cfg.Key = strings.TrimSpace(cfg.Key); cfg.Key == "" || strings.ContainsFunc(cfg.Key, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return nil, errors.New("the key is empty, or is not printable ASCII; give an API key")
-	}
-	cfg.URLs = slices.Clone(cfg.URLs)
-	for i, address := range cfg.URLs {
-		u, err := url.Parse(address)
-		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || strings.ContainsAny(address, "?#") {
-			return nil, fmt.Errorf("URLs[%d] must be an http or https URL with no user, query or fragment, such as http://10.0.0.1:7400", i)
-		}
-		cfg.URLs[i] = canonical(u)
-	}
-	httpClient := *cmp.Or(cfg.HTTPClient, &http.Client{})
-	httpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	cfg.HTTPClient = &httpClient
-	cfg.AttemptTimeout = cmp.Or(cfg.AttemptTimeout, 10*time.Second)
-	cfg.RetryFor = cmp.Or(cfg.RetryFor, DefaultRetryFor)
-	return &Client{cfg: cfg}, nil
-}
-
-// canonical spells a URL so that equal addresses compare equal: no usual port, query or trailing slash.
-func canonical(u *url.URL) string {
-	usualPort := ":80"
-	if u.Scheme == "https" {
-		usualPort = ":443"
-	}
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usualPort) + strings.TrimRight(u.EscapedPath(), "/")
-}
-
-// known returns the index of the configured URL that address is at or under, or -1.
-func (c *Client) known(address string) int {
-	u, err := url.Parse(address)
+	set, err := nodes.New(cfg.URLs)
 	if err != nil {
-		return -1
+		return nil, err
 	}
-	return slices.IndexFunc(c.cfg.URLs, func(base string) bool {
-		return canonical(u) == base || strings.HasPrefix(canonical(u), base+"/v1/")
-	})
+	source, err := credential.New(cfg.Key, cfg.Token)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.AttemptTimeout < 0 || cfg.RetryFor < 0 {
+		return nil, errors.New("a duration in the config is negative; give a positive one, or zero for the default")
+	}
+	requests := *cmp.Or(cfg.HTTPClient, &http.Client{})
+	requests.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	sockets := requests
+	if transport, ok := cmp.Or(requests.Transport, http.DefaultTransport).(*http.Transport); ok {
+		// A pooled connection would keep a watcher at an address that the name no longer has.
+		unpooled := transport.Clone()
+		unpooled.DisableKeepAlives = true
+		sockets.Transport = unpooled
+		if requests.Transport == nil {
+			requests.Transport = transport.Clone() // A failure empties the pool, so it must be no one else's.
+		}
+	}
+	return &Client{
+		nodes: set, credential: source, requests: &requests, sockets: &sockets,
+		attemptTimeout: cmp.Or(cfg.AttemptTimeout, 10*time.Second), retryFor: cmp.Or(cfg.RetryFor, DefaultRetryFor),
+	}, nil
 }

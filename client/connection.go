@@ -2,184 +2,160 @@ package client
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
+	"net/http"
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
+	"github.com/roskva/roskva/client/internal/nodes"
 	"github.com/roskva/roskva/internal/wire"
 )
 
-const (
-	// idsPerFrame keeps a register frame within the server's default limits, whatever the ids.
-	idsPerFrame = 1000
-	// staleGrace is how long a stale node has to become current before another URL is tried.
-	staleGrace = time.Second
-)
-
-// connection is one WebSocket of a watch. It belongs to the goroutine that called Watch.
+// connection is one WebSocket of a watcher. One goroutine reads it and another writes it, since the server takes no
+// frame while its answer to the last is unread.
 type connection struct {
-	*watch
-	socket    *websocket.Conn
-	digest    wire.Digest
-	heartbeat *time.Ticker
-	heard     bool             // a frame has come since the last tick
-	leave     <-chan time.Time // fires when the node has been stale for too long
+	*Watcher
+	node   *nodes.Node // nil if there was no credential to go to one with
+	socket *websocket.Conn
+	end    context.CancelCauseFunc
+	// greeted is closed once heartbeat is set.
+	greeted   chan struct{}
+	heartbeat time.Duration
+	// token is the last credential sent. It belongs to the goroutine that renews it.
+	token string
+
+	// These belong to the reader.
+	report     nodes.Report // nil once it is used
+	welcomed   time.Time
+	region     string
+	stale      bool
+	patience   backoff.BackOff
+	impatience *time.Timer // ends the connection when the node has been stale for too long
+	retryAfter time.Duration
 }
 
 // connect watches through one node, and returns why that ended.
-func (w *watch) connect(ctx context.Context, base string) error {
-	cfg := w.client.cfg
-	dialCtx, cancelDial := context.WithTimeout(ctx, cfg.AttemptTimeout)
-	defer cancelDial()
-	socket, resp, err := websocket.Dial(dialCtx, base+"/v1/connect", &websocket.DialOptions{HTTPClient: cfg.HTTPClient}) //nolint:bodyclose // Dial closes it.
-	if err != nil && resp != nil && resp.StatusCode >= 300 {
-		err = refusal(base, resp)
-		if moved, ok := errors.AsType[redirect](err); ok {
-			return move{to: moved.to}
-		}
-	}
-	if err != nil {
+func (c *connection) connect(ctx context.Context, from *nodes.Node) (err error) {
+	if c.token, err = c.client.credential.Get(ctx); err != nil {
 		return err
 	}
-	defer socket.CloseNow() //nolint:errcheck // The connection has failed or is abandoned.
-	socket.SetReadLimit(maxReplyBytes)
-
-	// Until the welcome names the heartbeat, the first tick is the time limit for it.
-	c := &connection{watch: w, socket: socket, heartbeat: time.NewTicker(cfg.AttemptTimeout)}
-	defer c.heartbeat.Stop()
-	for id := range w.held {
-		c.digest = c.digest.Toggle(id)
+	c.node, c.report = c.client.nodes.Pick(from)
+	if err = c.dial(ctx); err == nil {
+		err = c.converse(ctx)
 	}
-	return c.run(ctx)
-}
-
-func (c *connection) run(ctx context.Context) error {
-	var reader sync.WaitGroup
-	defer reader.Wait()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	frames := make(chan wire.Frame)
-	reader.Go(func() { cancel(c.read(ctx, frames)) })
-
-	err := c.send(ctx, wire.Frame{Type: wire.FrameHello, Auth: c.client.cfg.Key, Client: c.token})
-	c.token = "" // If it is why this connection fails, the next goes without it.
-	for err == nil {
-		select {
-		case frame := <-frames:
-			c.heard = true
-			err = c.handle(ctx, frame)
-		case <-c.heartbeat.C:
-			if !c.heard {
-				return errors.New("the node has gone silent")
-			}
-			c.heard = false
-			err = c.send(ctx, wire.Frame{Type: wire.FramePing, Digest: c.digest.String()})
-		case <-c.leave:
-			return errors.New("the node is still stale")
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	if c.report != nil {
+		c.report(verdict(ctx, err))
 	}
 	return err
 }
 
-func (c *connection) read(ctx context.Context, frames chan<- wire.Frame) error {
+func (c *connection) dial(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, c.client.attemptTimeout)
+	defer cancel()
+	socket, resp, err := websocket.Dial(ctx, c.node.URL+"/v1/connect", &websocket.DialOptions{HTTPClient: c.client.sockets}) //nolint:bodyclose // Dial closes it.
+	if err != nil && resp != nil && resp.StatusCode >= http.StatusMultipleChoices {
+		c.retryAfter = retryAfter(resp.Header)
+		return refusal(resp)
+	}
+	c.socket = socket
+	return err
+}
+
+func (c *connection) converse(ctx context.Context) error {
+	defer c.socket.CloseNow() //nolint:errcheck // The connection has failed or is abandoned.
+	c.socket.SetReadLimit(maxReplyBytes)
+	ctx, c.end = context.WithCancelCause(ctx)
+	c.greeted = make(chan struct{})
+	c.mu.Lock()
+	hello := c.ledger.Hello()
+	c.mu.Unlock()
+	hello.Auth = c.token
+
+	var helpers sync.WaitGroup
+	renewed := make(chan string)
+	// A failed write ends nothing: the reader may yet find the frame that says why, and else it meets the silence.
+	helpers.Go(func() { _ = c.write(ctx, hello, renewed) })
+	helpers.Go(func() { c.renew(ctx, renewed) })
+	c.end(c.read(ctx))
+	helpers.Wait()
+	if c.impatience != nil {
+		c.impatience.Stop()
+	}
+	return context.Cause(ctx)
+}
+
+func (c *connection) read(ctx context.Context) error {
+	silence := time.AfterFunc(c.client.attemptTimeout, func() { c.end(errSilent) })
+	defer silence.Stop()
 	for {
 		var frame wire.Frame
 		if err := wsjson.Read(ctx, c.socket, &frame); err != nil {
 			return err
 		}
+		if err := c.handle(frame); err != nil {
+			return err
+		}
+		if c.heartbeat > 0 {
+			silence.Reset(2 * c.heartbeat)
+		}
+	}
+}
+
+func (c *connection) write(ctx context.Context, hello wire.Frame, renewed <-chan string) error {
+	var beats <-chan time.Time
+	greeted, beat := c.greeted, false
+	for err := wsjson.Write(ctx, c.socket, hello); ; {
+		if err != nil {
+			return err
+		}
+		c.mu.Lock()
+		frame, ok := c.ledger.Next()
+		if !ok && beat {
+			frame, ok, beat = c.ledger.Ping(), true, false
+		}
+		c.mu.Unlock()
+		if ok {
+			// There is more to look at after this frame, but a fresh credential must not wait for all of it.
+			c.toSend.ring()
+			if err = wsjson.Write(ctx, c.socket, frame); err != nil {
+				return err
+			}
+		}
 		select {
-		case frames <- frame:
+		case <-c.toSend:
+		case <-greeted:
+			greeted, beats = nil, time.Tick(c.heartbeat)
+		case <-beats:
+			beat = true
+		case token := <-renewed:
+			err = wsjson.Write(ctx, c.socket, wire.Frame{Type: wire.FrameAuth, Auth: token})
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func (c *connection) handle(ctx context.Context, frame wire.Frame) error {
-	switch frame.Type {
-	case wire.FrameWelcome:
-		c.token = frame.Client
-		if frame.HeartbeatMS > 0 {
-			c.heartbeat.Reset(time.Duration(frame.HeartbeatMS) * time.Millisecond)
-		}
-		c.report(nil)
-		return c.register(ctx)
-	case wire.FrameResend:
-		return c.register(ctx)
-	case wire.FrameRegistered:
-		if ids := slices.Sorted(maps.Keys(frame.Refused)); len(ids) > 0 {
-			return frameProblem(frame.Refused[ids[0]], fmt.Sprintf("the node refuses to watch %q", ids[0]))
-		}
-	case wire.FrameNotify:
-		c.notify(frame)
-	case wire.FrameStale:
-		c.setStale(frame.Stale != nil && *frame.Stale)
-	case wire.FrameMove:
-		moved := move{to: frame.URL}
-		if frame.AfterMS != nil {
-			moved.after = time.Duration(*frame.AfterMS) * time.Millisecond
-		}
-		return moved
-	case wire.FrameError:
-		return frameProblem(frame.Code, frame.Detail)
-	}
-	return nil
-}
-
-func (c *connection) register(ctx context.Context) error {
-	replace := true
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(c.held)), idsPerFrame) {
-		objects := make(map[string]*int64, len(ids))
-		for _, id := range ids {
-			objects[id] = c.held[id]
-		}
-		if err := c.send(ctx, wire.Frame{Type: wire.FrameRegister, Objects: objects, Replace: replace}); err != nil {
-			return err
-		}
-		replace = false
-	}
-	return nil
-}
-
-func (c *connection) notify(frame wire.Frame) {
-	for _, id := range slices.Sorted(maps.Keys(frame.Changed)) {
-		// A lower version counts too: a failover or a restored backup can take one back.
-		version := frame.Changed[id]
-		if held, watched := c.held[id]; watched && (held == nil || *held != version) {
-			c.held[id] = &version
-			c.fn(Signal{ID: id, Version: version})
-		}
-	}
-	for _, id := range frame.Unknown {
-		if _, watched := c.held[id]; watched {
-			c.held[id] = nil
-			c.fn(Signal{ID: id, Unknown: true})
-		}
-	}
-}
-
-func (c *connection) setStale(stale bool) {
-	if !stale {
-		c.leave = nil
-		c.report(nil)
+// renew passes on each new token. It looks at least once a heartbeat, since a request may have got one, and since
+// timers stand still while a laptop sleeps.
+func (c *connection) renew(ctx context.Context, renewed chan<- string) {
+	select {
+	case <-c.greeted:
+	case <-ctx.Done():
 		return
 	}
-	if len(c.client.cfg.URLs) > 1 && c.leave == nil {
-		c.leave = time.After(staleGrace)
+	for pause(ctx, c.client.credential.RenewIn(c.heartbeat)) {
+		token, err := c.client.credential.Get(ctx)
+		if err != nil {
+			c.end(err)
+		} else if token != c.token {
+			select {
+			case renewed <- token:
+				c.token = token
+			case <-ctx.Done():
+			}
+		}
 	}
-	c.report(errors.New("the node cannot show that it is current"))
-}
-
-func (c *connection) send(ctx context.Context, frame wire.Frame) error {
-	ctx, cancel := context.WithTimeout(ctx, c.client.cfg.AttemptTimeout)
-	defer cancel()
-	return wsjson.Write(ctx, c.socket, frame)
 }

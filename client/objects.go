@@ -1,6 +1,8 @@
 package client
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -26,26 +28,7 @@ type Object struct {
 	StaleFor time.Duration
 }
 
-// WriteOption is a condition on a put or a delete.
-type WriteOption func(http.Header)
-
-// IfMatch writes only if the object is at the given version.
-func IfMatch(version int64) WriteOption {
-	return func(h http.Header) { h.Set("If-Match", fmt.Sprintf(`"%d"`, version)) }
-}
-
-// IfAbsent writes only if the object was never written, or is deleted.
-func IfAbsent() WriteOption { return func(h http.Header) { h.Set("If-None-Match", "*") } }
-
-// ReadOption is a condition on a get.
-type ReadOption func(url.Values)
-
-// MinVersion waits for a node that has at least the given version, such as one that a signal named.
-func MinVersion(version int64) ReadOption {
-	return func(q url.Values) { q.Set("min_version", strconv.FormatInt(version, 10)) }
-}
-
-// Put stores a value. An error after which no node answered leaves it open whether the value was stored.
+// Put stores a value.
 func (c *Client) Put(ctx context.Context, id string, value []byte, options ...WriteOption) (Written, error) {
 	header := http.Header{"Content-Type": {"application/octet-stream"}}
 	return c.write(ctx, id, request{method: http.MethodPut, header: header, body: value}, options)
@@ -57,14 +40,17 @@ func (c *Client) Delete(ctx context.Context, id string, options ...WriteOption) 
 }
 
 func (c *Client) write(ctx context.Context, id string, r request, options []WriteOption) (Written, error) {
-	if err := checkIDs(id); err != nil {
+	r.path, r.writes = objectPath(id), true
+	if err := cmp.Or(checkIDs(id), applyWriteOptions(r.header, options, true)); err != nil {
 		return Written{}, err
 	}
-	r.path = objectPath(id)
-	for _, option := range options {
-		option(r.header)
+	versions := map[string]int64{}
+	defer c.beginWrite([]string{id})(versions)
+	written, err := decode[Written](c.do(ctx, r))
+	if err == nil {
+		versions[id] = written.Version
 	}
-	return decode[Written](c.do(ctx, r))
+	return written, err
 }
 
 // Get reads an object. With ErrNotFound, the result still says whether the node was stale.
@@ -74,14 +60,12 @@ func (c *Client) Get(ctx context.Context, id string, options ...ReadOption) (Obj
 	}
 	query := url.Values{}
 	for _, option := range options {
-		option(query)
+		if option.minVersion != 0 {
+			query.Set("min_version", strconv.FormatInt(option.minVersion, 10))
+		}
 	}
 	got, err := c.do(ctx, request{method: http.MethodGet, path: withQuery(objectPath(id), query)})
-	object := Object{ID: id}
-	if seconds := got.header.Get(wire.HeaderStale); seconds != "" {
-		object.Stale = true
-		object.StaleFor, _ = time.ParseDuration(seconds + "s") // The header's presence is what counts.
-	}
+	object := got.object(id)
 	if err != nil {
 		return object, err
 	}
@@ -94,6 +78,16 @@ func (c *Client) Get(ctx context.Context, id string, options ...ReadOption) (Obj
 		object.HasValue, object.Value = true, got.body
 	}
 	return object, nil
+}
+
+// object returns an object with what the reply's header says of it.
+func (r reply) object(id string) Object {
+	object := Object{ID: id}
+	if seconds := r.header.Get(wire.HeaderStale); seconds != "" {
+		object.Stale = true
+		object.StaleFor, _ = time.ParseDuration(seconds + "s") // The header's presence is what counts.
+	}
+	return object
 }
 
 // ListOptions choose a page of a listing.
@@ -116,17 +110,30 @@ func (c *Client) List(ctx context.Context, prefix string, options ListOptions) (
 	return decode[Page](c.do(ctx, request{method: http.MethodGet, path: withQuery("/v1/objects", query)}))
 }
 
-// Publish gives each object a new version and signals its watchers. A value, if there is one, stays.
-func (c *Client) Publish(ctx context.Context, ids ...string) (Published, error) {
-	if err := checkIDs(ids...); err != nil {
+// Publish gives each object a new version and signals its watchers. A value, if there is one, stays. This client's
+// own watchers are told too, since a publish does not show what else has changed in the object.
+func (c *Client) Publish(ctx context.Context, ids []string, options ...WriteOption) (Published, error) {
+	r, err := post("/v1/publish", wire.Publish{IDs: ids})
+	if err := cmp.Or(checkIDs(ids...), err, applyWriteOptions(r.header, options, false)); err != nil {
 		return Published{}, err
 	}
-	body, err := json.Marshal(wire.Publish{IDs: ids})
-	if err != nil {
-		return Published{}, err
-	}
-	header := http.Header{"Content-Type": {"application/json"}}
-	return decode[Published](c.do(ctx, request{method: http.MethodPost, path: "/v1/publish", header: header, body: body}))
+	r.writes = true
+	return decode[Published](c.do(ctx, r))
+}
+
+// post makes a request with a JSON body.
+func post(path string, body any) (request, error) {
+	text, err := encode(body)
+	return request{method: http.MethodPost, path: path, header: http.Header{"Content-Type": {"application/json"}}, body: text}, err
+}
+
+// encode is json.Marshal, but leaves <, > and & as they are, since values are stored as they are sent.
+func encode(value any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(text.Bytes()), err
 }
 
 // checkIDs refuses what would reach the server as another id or route. The length is the server's to judge.

@@ -58,7 +58,7 @@ func TestIDsArriveExactly(t *testing.T) {
 		}
 	}
 	for _, id := range []string{"", "\xff"} {
-		if _, err := c.Publish(t.Context(), id); err == nil || !strings.Contains(err.Error(), wire.CodeBadID) {
+		if _, err := c.Publish(t.Context(), []string{id}); err == nil || !strings.Contains(err.Error(), wire.CodeBadID) {
 			t.Errorf("%q: got %v", id, err)
 		}
 	}
@@ -84,7 +84,7 @@ func TestRequests(t *testing.T) {
 	check(`DELETE /v1/objects/a "4"`, written.Version, err)
 	object, err := c.Get(t.Context(), "a", MinVersion(4))
 	check("GET /v1/objects/a?min_version=4 ", object.Version, err)
-	published, err := c.Publish(t.Context(), "a", "b")
+	published, err := c.Publish(t.Context(), []string{"a", "b"})
 	check(`POST /v1/publish {"ids":["a","b"]}`, published.Versions["a"], err)
 	page, err := c.List(t.Context(), "a&", ListOptions{After: "a/1", Limit: 2})
 	check("GET /v1/objects?after=a%2F1&limit=2&prefix=a%26 ", page.Objects[0].Version, err)
@@ -166,15 +166,6 @@ func TestTheKeyFollowsNoRedirectToAnUnknownURL(t *testing.T) {
 	_, err := newClient(t, Config{URLs: []string{serve(t, redirectTo(&stranger))}}).Put(t.Context(), "a", nil)
 	if err == nil || !strings.Contains(err.Error(), stranger) {
 		t.Errorf("got %v", err)
-	}
-	c := newClient(t, Config{URLs: []string{"https://East.example.com:443/api/"}})
-	for address, want := range map[string]int{
-		"https://east.example.com/api/v1/objects/a?x": 0, "https://east.example.com/api": 0,
-		"http://east.example.com/api": -1, "https://east.example.com.test/api": -1, "https://east.example.com/apis": -1,
-	} {
-		if got := c.known(address); got != want {
-			t.Errorf("%s: got %d", address, got)
-		}
 	}
 }
 

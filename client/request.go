@@ -9,10 +9,13 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/roskva/roskva/client/internal/nodes"
 	"github.com/roskva/roskva/internal/wire"
 )
 
@@ -24,6 +27,7 @@ type request struct {
 	path   string // escaped, with its query
 	header http.Header
 	body   []byte
+	writes bool
 }
 
 type reply struct {
@@ -32,109 +36,125 @@ type reply struct {
 	body   []byte
 }
 
-// redirect is a 307, as an error.
-type redirect struct{ from, to string }
-
-func (r redirect) Error() string { return fmt.Sprintf("%s redirects to %s", r.from, r.to) }
-
-func newBackOff(longest time.Duration) *backoff.ExponentialBackOff {
-	return &backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 1.6, MaxInterval: longest}
+// call is one request, through all its tries.
+type call struct {
+	*Client
+	request
+	notBefore map[*nodes.Node]time.Time // from Retry-After
+	renewed   bool                      // a 401 has led to a new token already
+	ambiguous bool                      // some try may have been carried out
 }
 
-// do sends a request until some URL gives an answer that another try would not change.
+// newBackOff gives pauses from zero to twice the interval, so that clients that fail together do not return together.
+func newBackOff(first, longest time.Duration) *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: first, RandomizationFactor: 1, Multiplier: 1.6, MaxInterval: longest}
+}
+
+// do sends a request until some node gives an answer that another try would not change.
 func (c *Client) do(ctx context.Context, r request) (reply, error) {
-	if r.method != http.MethodGet {
+	if r.writes && r.header.Get(wire.HeaderIdempotencyKey) == "" {
 		// All tries share the key, so a write whose reply was lost is not made twice.
 		r.header.Set(wire.HeaderIdempotencyKey, rand.Text())
 	}
-	urls := c.cfg.URLs
-	turn := int(c.preferred.Load()) // Redirects leave it be, so that they cannot keep any URL from its turn.
-	at, turns, deadEnds := turn, 1, 0
-	pauses, giveUp := newBackOff(time.Second), time.Now().Add(c.cfg.RetryFor)
-	for {
-		got, err := c.attempt(ctx, urls[at], r)
+	call := &call{Client: c, request: r, notBefore: map[*nodes.Node]time.Time{}}
+	got, err := call.run(ctx)
+	// A condition is tested only once the key is found to be new, so its failure settles the earlier tries too.
+	if err != nil && r.writes && call.ambiguous && !errors.Is(err, ErrPreconditionFailed) && !errors.Is(err, ErrConflict) {
+		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return got, err
+}
+
+func (c *call) run(ctx context.Context) (reply, error) {
+	pauses, giveUp := newBackOff(20*time.Millisecond, time.Second), time.Now().Add(c.retryFor)
+	deadEnds := map[*nodes.Node]bool{}
+	for turn, turns := c.nodes.Preferred(), 1; ; turns++ {
+		token, err := c.credential.Get(ctx)
+		if err != nil {
+			return reply{}, err
+		}
+		node, report := c.nodes.Pick(turn)
+		if !pause(ctx, time.Until(c.notBefore[node])) {
+			report(nodes.ErrAbandoned)
+			return reply{}, ctx.Err()
+		}
+		got, err := c.attempt(ctx, node.URL+c.path, token)
+		report(verdict(ctx, err))
+		answerer := node
+		if moved, ok := errors.AsType[redirect](err); ok { // One hop at most, so that redirects make no loop.
+			if target := c.nodes.Known(moved.to); target != nil && !time.Now().Before(c.notBefore[target]) {
+				answerer = target
+				got, err = c.attempt(ctx, moved.to, token)
+			} else if target == nil {
+				err = fmt.Errorf("%w, which is no region that the client knows; add it to the client's URLs", err)
+				deadEnds[node] = true
+			}
+		}
+		if got.status == http.StatusUnauthorized && c.credential.Refused(token) && !c.renewed {
+			c.renewed = true
+			continue
+		}
 		if !retryable(err) {
-			c.preferred.Store(int64(at))
+			c.nodes.Prefer(answerer)
 			return got, err
 		}
-		next := -1
-		if moved, ok := errors.AsType[redirect](err); ok {
-			if next = c.known(moved.to); next < 0 {
-				err = fmt.Errorf("%w, which is not among the client's URLs; add it to them", err)
-				deadEnds++
-			}
+		wait, asked := pauses.NextBackOff(), retryAfter(got.header)
+		c.notBefore[answerer] = time.Now().Add(asked)
+		if got.status == http.StatusTooManyRequests {
+			wait += asked // It is this client that is too fast, so another node is no way round.
 		}
-		if next < 0 || next == turn || at != turn { // One hop at most, so that redirects make no loop.
-			if deadEnds >= len(urls) || (turns >= len(urls) && time.Now().After(giveUp)) {
-				return reply{}, fmt.Errorf("no node served the request; the last failure: %w", err)
-			}
-			turn, turns = (turn+1)%len(urls), turns+1
-			next = turn
+		turn = c.nodes.After(node)
+		late := time.Now().Add(max(wait, time.Until(c.notBefore[turn]))).After(giveUp)
+		if n := c.nodes.Len(); len(deadEnds) >= n || (late && (turns >= n || got.status == http.StatusTooManyRequests)) {
+			return reply{}, fmt.Errorf("no node served the request; the last failure: %w", err)
 		}
-		at = next
-		if !pause(ctx, pauses.NextBackOff()) {
+		if !pause(ctx, max(wait, time.Until(c.notBefore[turn]))) {
 			return reply{}, fmt.Errorf("%w; the last failure: %w", ctx.Err(), err)
 		}
 	}
 }
 
-func retryable(err error) bool {
-	if problem, ok := errors.AsType[*Problem](err); ok {
-		return problem.Status >= http.StatusBadGateway && problem.Status <= http.StatusGatewayTimeout
+func (c *call) attempt(ctx context.Context, address, token string) (reply, error) {
+	// The error cannot show whether anything was sent, since net/http may dial again after a first connection broke.
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	got, err := c.exchange(httptrace.WithClientTrace(ctx, trace), address, token)
+	c.ambiguous = c.ambiguous || mayHaveActed(err, connected.Load())
+	if retryable(err) && ctx.Err() == nil {
+		c.requests.CloseIdleConnections() // The next try dials, and so resolves the name afresh.
 	}
-	return err != nil
+	return got, err
 }
 
-func (c *Client) attempt(ctx context.Context, base string, r request) (reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.cfg.AttemptTimeout)
+func (c *call) exchange(ctx context.Context, address, token string) (reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.attemptTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, r.method, base+r.path, bytes.NewReader(r.body))
+	req, err := http.NewRequestWithContext(ctx, c.method, address, bytes.NewReader(c.body))
 	if err != nil {
 		return reply{}, err
 	}
-	maps.Copy(req.Header, r.header)
-	req.Header.Set("Authorization", "Bearer "+c.cfg.Key)
-	resp, err := c.cfg.HTTPClient.Do(req)
+	maps.Copy(req.Header, c.header)
+	req.Header.Set("Authorization", "Bearer "+token)
+	resp, err := c.requests.Do(req)
 	if err != nil {
 		return reply{}, err
 	}
 	defer resp.Body.Close()
 	got := reply{status: resp.StatusCode, header: resp.Header}
 	if resp.StatusCode/100 != 2 {
-		return got, refusal(base, resp)
+		return got, refusal(resp)
 	}
 	if got.body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReplyBytes)); err != nil {
-		return got, fmt.Errorf("read the reply of %s: %w", base, err)
+		return got, fmt.Errorf("read the reply of %s: %w", req.URL.Host, err)
 	}
 	return got, nil
 }
 
-// refusal turns a reply that is no success into an error.
-func refusal(base string, resp *http.Response) error {
-	if to, err := resp.Location(); err == nil && resp.StatusCode == http.StatusTemporaryRedirect {
-		return redirect{from: base, to: to.String()}
-	}
-	// It goes by the code, since a proxy's 404 says nothing about the object.
-	switch problem := wire.ReadProblem(resp); problem.Code {
-	case wire.CodeNotFound:
-		return kindOf{problem, ErrNotFound}
-	case wire.CodePreconditionFailed:
-		return kindOf{problem, ErrPreconditionFailed}
-	default:
-		return problem
-	}
-}
-
-// kindOf is a problem that errors.Is also matches with one of this package's errors.
-type kindOf struct {
-	*Problem
-	kind error
-}
-
-func (k kindOf) Unwrap() []error { return []error{k.Problem, k.kind} }
-
 // pause reports whether d passed before ctx ended.
 func pause(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
 	select {
 	case <-ctx.Done():
 		return false

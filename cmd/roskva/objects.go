@@ -104,11 +104,7 @@ func newGetCommand() *cobra.Command {
 	cmd.addRetryFlag()
 	minVersion := cmd.Flags().Int64("min-version", 0, "wait for at least this `version`")
 	return cmd.with(func(api *client.Client, args []string) error {
-		var options []client.ReadOption
-		if *minVersion != 0 {
-			options = append(options, client.MinVersion(*minVersion))
-		}
-		object, err := api.Get(cmd.Context(), args[0], options...)
+		object, err := api.Get(cmd.Context(), args[0], client.MinVersion(*minVersion))
 		if object.Stale {
 			cmd.PrintErrf("roskva: the answer may be stale: for %v the node could not show that it is current\n", object.StaleFor)
 		}
@@ -132,7 +128,7 @@ func newPublishCommand() *cobra.Command {
 	cmd := newAPICommand("publish ID...", "Signal that objects have changed", 1, -1)
 	cmd.addRetryFlag()
 	return cmd.with(func(api *client.Client, ids []string) error {
-		published, err := api.Publish(cmd.Context(), ids...)
+		published, err := api.Publish(cmd.Context(), ids)
 		if err != nil {
 			return err
 		}

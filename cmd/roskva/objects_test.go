@@ -45,7 +45,13 @@ func scriptedNode(t *testing.T) string {
 	})
 	mux.HandleFunc("GET /v1/connect", func(w http.ResponseWriter, r *http.Request) {
 		socket, err := websocket.Accept(w, r, nil)
-		for _, frame := range []string{`{"type":"welcome"}`, `{"type":"stale","stale":true}`, `{"type":"notify","changed":{"a":1},"unknown":["b"]}`} {
+		for register := []byte(nil); err == nil && !strings.Contains(string(register), `"register"`); {
+			_, register, err = socket.Read(t.Context())
+		}
+		for _, frame := range []string{
+			`{"type":"welcome","heartbeat_ms":60000}`, `{"type":"stale","stale":true}`,
+			`{"type":"registered","ids":["a","b"]}`, `{"type":"notify","changed":{"a":1},"unknown":["b"]}`,
+		} {
 			if err == nil {
 				err = socket.Write(t.Context(), websocket.MessageText, []byte(frame))
 			}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -10,8 +12,38 @@ import (
 
 func newWatchCommand() *cobra.Command {
 	cmd := newAPICommand("watch ID...", "Print each object's version, now and whenever it changes", 1, -1)
+	return cmd.with(func(api *client.Client, ids []string) error {
+		ctx, fail := context.WithCancelCause(cmd.Context())
+		defer fail(nil)
+		watcher, err := api.NewWatcher(ctx, client.WatcherConfig{
+			OnSignal: func(signal client.Signal) {
+				if err := printSignal(cmd, signal); err != nil {
+					fail(err)
+				}
+			},
+			OnRefused: func(r client.Refusal) { fail(fmt.Errorf("%q cannot be watched (%s)", r.ID, r.Code)) },
+			OnStatus:  reportTrouble(cmd),
+		})
+		if err != nil {
+			return err
+		}
+		watcher.Watch(ids...)
+		<-watcher.Done()
+		if cmd.Context().Err() != nil {
+			return nil // An interrupt is how a watch ends.
+		}
+		return errors.Join(context.Cause(ctx), watcher.Close())
+	})
+}
+
+// reportTrouble says once when signals may be late, and once when they no longer are.
+func reportTrouble(cmd *apiCommand) func(client.Status) {
 	troubled := false
-	cmd.config.OnWatchState = func(trouble error) {
+	return func(status client.Status) {
+		trouble := status.Err
+		if status.State == client.Stale {
+			trouble = errors.New("the node cannot show that it is current")
+		}
 		if trouble != nil && !troubled {
 			cmd.PrintErrf("roskva: signals may be late: %v\n", trouble)
 		} else if trouble == nil && troubled {
@@ -19,22 +51,6 @@ func newWatchCommand() *cobra.Command {
 		}
 		troubled = trouble != nil
 	}
-	return cmd.with(func(api *client.Client, ids []string) error {
-		ctx, cancel := context.WithCancelCause(cmd.Context())
-		defer cancel(nil)
-		err := api.Watch(ctx, ids, func(signal client.Signal) {
-			if err := printSignal(cmd, signal); err != nil {
-				cancel(err)
-			}
-		})
-		switch {
-		case cmd.Context().Err() != nil:
-			return nil // An interrupt is how a watch ends.
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		}
-		return err
-	})
 }
 
 func printSignal(cmd *apiCommand, signal client.Signal) error {

@@ -49,7 +49,14 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s.watcher = watch(ctx, s.west)
+	// The watcher has a client of its own, or it would not be told of the writes in west.
+	watching, err := s.connect(1)
+	if err != nil {
+		return err
+	}
+	if s.watcher, err = watch(ctx, watching); err != nil {
+		return err
+	}
 
 	if err := s.ordinaryDay(ctx); err != nil {
 		return err

@@ -39,22 +39,28 @@ type watcher struct {
 	mu      sync.Mutex // guards the rest
 	version int64
 	at      time.Time
-	err     error
+	err     error // why there is no connection
 }
 
-func watch(ctx context.Context, c *client.Client) *watcher {
+// watch follows the order until ctx ends.
+func watch(ctx context.Context, c *client.Client) (*watcher, error) {
 	w := &watcher{version: -1}
-	go func() {
-		err := c.Watch(ctx, []string{order}, func(signal client.Signal) {
+	watching, err := c.NewWatcher(ctx, client.WatcherConfig{
+		OnSignal: func(signal client.Signal) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.version, w.at = signal.Version, time.Now()
-		})
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.err = err
-	}()
-	return w
+		},
+		OnStatus: func(status client.Status) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.err = status.Err
+		},
+	})
+	if err == nil {
+		watching.Watch(order)
+	}
+	return w, err
 }
 
 // hears waits for the signal of a version, and returns when it came.
