@@ -26,10 +26,15 @@ type Table struct {
 	// Epoch grows with every change of primary.
 	Epoch   int64  `json:"epoch"`
 	Primary string `json:"primary"`
+	// Begun says that some region has been seen with a history. From then on, a primary with none has lost it.
+	Begun bool `json:"begun"`
 	// Successors are the regions that may take over.
 	Successors []string `json:"successors"`
 	Regions    []Region `json:"regions"`
 }
+
+// Begin is the decision that sets Begun. Its region is one that has the history.
+const Begin Kind = "begin"
 
 // Region is one row of the table.
 type Region struct {

@@ -71,7 +71,7 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 	if _, ok := table.Region(change.Region); !ok {
 		return table, fmt.Errorf("there is no region %q", change.Region)
 	}
-	if change.Region == table.Primary && change.Kind != routing.Fail && change.Kind != routing.Join {
+	if change.Region == table.Primary && !slices.Contains([]routing.Kind{routing.Begin, routing.Fail, routing.Join}, change.Kind) {
 		return table, fmt.Errorf("%s is the primary already", change.Region)
 	}
 	next := table
@@ -80,8 +80,11 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 	others := slices.DeleteFunc(append([]string{}, table.Successors...), func(name string) bool { return name == change.Region })
 	var err error
 	switch change.Kind {
+	case routing.Begin:
+		next.Begun = true
 	case routing.Add:
-		next.Successors = append(others, change.Region)
+		// The primary may ask before any probe has shown its history.
+		next.Begun, next.Successors = true, append(others, change.Region)
 	case routing.Drop:
 		// Dropping a region that is no successor still makes a later table, which is what frees the primary of a
 		// candidate whose add may be under way.

@@ -58,6 +58,8 @@ func Judge(table routing.Table, panel Panel, timing Timing) (routing.Change, boo
 		primary := region.Name == table.Primary
 		var kind routing.Kind
 		switch {
+		case !table.Begun && most(func(o Opinion) bool { return o.Progress.Epoch > 0 }):
+			kind = routing.Begin
 		case region.State != routing.Down && most(dead):
 			kind = routing.Fail
 		case region.State == routing.Down && healthy && primary:

@@ -100,7 +100,8 @@ func Unfit(db Reading, self string) string {
 	switch {
 	case table.Primary != self:
 		return ""
-	case db.Progress.Epoch == 0 && (table.Epoch > 1 || len(table.Successors) > 0):
+	case db.Progress.Epoch == 0 && (table.Begun || table.Epoch > 1):
+		// Founding epoch 1 again would make a second history, whose heartbeats look like those of the first.
 		return "it is primary, but its database has none of the history"
 	case db.Progress.Epoch == table.Epoch && !db.Ours:
 		return fmt.Sprintf("it is primary, but epoch %d is closed in its database", table.Epoch)
