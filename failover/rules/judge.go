@@ -1,9 +1,7 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
@@ -35,11 +33,6 @@ func (p Panel) majority(region string, holds func(Opinion) bool) bool {
 		}
 	}
 	return votes > p.Size/2
-}
-
-// CanTakeOver says whether a majority has found the region healthy for at least steady, with a history in its database.
-func (p Panel) CanTakeOver(region string, steady time.Duration) bool {
-	return p.majority(region, func(o Opinion) bool { return o.Healthy && o.For >= steady && o.Progress.Epoch > 0 })
 }
 
 // Judge returns the next change that the regions' health calls for, if there is one.
@@ -76,22 +69,4 @@ func Judge(table routing.Table, panel Panel, timing Timing) (routing.Change, boo
 		return table.Change(kind, region.Name, ""), true
 	}
 	return routing.Change{}, false
-}
-
-// heir picks the successor that has the most of the history. It must have been healthy for a while, so that when
-// a whole deployment starts, the region that is first by a moment does not take over.
-func heir(table routing.Table, panel Panel, timing Timing) (string, bool) {
-	able := slices.DeleteFunc(slices.Clone(table.Successors), func(name string) bool {
-		return !panel.CanTakeOver(name, timing.DownAfter/2)
-	})
-	if len(able) == 0 {
-		return "", false
-	}
-	compare := func(a, b routing.Progress) int {
-		return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Heartbeat, b.Heartbeat))
-	}
-	progress := func(name string) routing.Progress {
-		return slices.MaxFunc(panel.Views, func(a, b View) int { return compare(a[name].Progress, b[name].Progress) })[name].Progress
-	}
-	return slices.MaxFunc(able, func(a, b string) int { return compare(progress(a), progress(b)) }), true
 }

@@ -102,7 +102,7 @@ func TestRandomFaults(t *testing.T) {
 			case n == 9:
 				w.controllers = false
 			case w.controllers:
-				w.do("failover " + name)
+				w.do("promote " + name)
 			}
 			// One clock jumps by up to the margin, and no other does within the lease.
 			if random.IntN(4) == 0 {

@@ -165,18 +165,23 @@ func (w *world) probe(s *site) {
 	w.send(w.controllers && s.reachable(), func() { w.learn(s, table) })
 }
 
-func (w *world) judge() {
+func (w *world) panel() rules.Panel {
 	panel := rules.Panel{Size: 3}
 	for i := range panel.Size {
 		view := rules.View{}
 		for _, s := range w.sites {
 			if seen := s.seen[i]; !seen.since.IsZero() {
-				view[s.name] = rules.Opinion{Healthy: seen.healthy, For: w.now.Sub(seen.since), Progress: s.db.Progress, Blocked: s.faults["stranded"]}
+				blocked := s.faults["stranded"] && s.name != w.table.Primary
+				view[s.name] = rules.Opinion{Healthy: seen.healthy, For: w.now.Sub(seen.since), Progress: s.db.Progress, Blocked: blocked}
 			}
 		}
 		panel.Views = append(panel.Views, view)
 	}
-	if change, ok := rules.Judge(w.table, panel, timing); ok && w.controllers {
+	return panel
+}
+
+func (w *world) judge() {
+	if change, ok := rules.Judge(w.table, w.panel(), timing); ok && w.controllers {
 		if err := w.decide(change); err != nil {
 			w.broken = fmt.Errorf("Judge called for %+v: %w", change, err)
 		}
@@ -270,7 +275,14 @@ func (w *world) do(line string) {
 		w.run(d)
 	case "controllers":
 		w.controllers = subject == "up"
-	case "failover":
+	case "failover": // as an operator asks for it
+		_, err := rules.Decide(w.table, w.table.Change(routing.Promote, subject, ""), w.now)
+		if err == nil && !w.panel().CanTakeOver(subject, 0) {
+			w.log("refused: %s cannot take over", subject)
+			return
+		}
+		fallthrough
+	case "promote": // whatever its health, which safety must not depend on
 		if err := w.decide(w.table.Change(routing.Promote, subject, "")); err != nil {
 			w.log("refused: %v", err)
 		}
