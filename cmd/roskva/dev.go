@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"net"
 	"path/filepath"
 	"strings"
 	"text/tabwriter"
@@ -11,9 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/roskva/roskva/examples/orders"
 	"github.com/roskva/roskva/internal/cli"
 	"github.com/roskva/roskva/internal/clusterfile"
 	"github.com/roskva/roskva/internal/devcluster"
+	"github.com/roskva/roskva/internal/httpserve"
 )
 
 func newDevCommand() *cobra.Command {
@@ -91,13 +95,32 @@ func runDev(cmd *cobra.Command, o devcluster.Options) error {
 		}
 		return err
 	}
-	printDevCluster(cmd.OutOrStdout(), o.Dir, cluster.Info(), time.Since(began))
-	<-ctx.Done()
+	page, err := listenForExample(o.Port)
+	if err != nil {
+		return errors.Join(err, cluster.Stop())
+	}
+	printDevCluster(cmd.OutOrStdout(), o.Dir, "http://"+page.Addr().String(), cluster.Info(), time.Since(began))
+	err = httpserve.Run(ctx, page, orders.Handler(orders.ForCluster(cluster.Info())), slog.Default())
 	cmd.PrintErrf("Stopping; the data stays in %s\n", o.Dir)
-	return cluster.Stop()
+	return errors.Join(err, cluster.Stop())
 }
 
-func printDevCluster(out io.Writer, dir string, info clusterfile.Cluster, took time.Duration) {
+// listenForExample falls back to a free port, since the page is not worth failing a cluster for.
+func listenForExample(basePort int) (net.Listener, error) {
+	const offset = 150 // Between the controllers' ports and those for DNS.
+	if basePort != 0 {
+		if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", basePort+offset)); err == nil {
+			return listener, nil
+		}
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("serve the example page: %w", err)
+	}
+	return listener, nil
+}
+
+func printDevCluster(out io.Writer, dir, page string, info clusterfile.Cluster, took time.Duration) {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	defer w.Flush()
 	line := func(format string, args ...any) { _, _ = fmt.Fprintf(w, format+"\n", args...) }
@@ -121,6 +144,7 @@ func printDevCluster(out io.Writer, dir string, info clusterfile.Cluster, took t
 	if filepath.Clean(dir) != devcluster.DefaultDir {
 		clusterFlag, dirFlag = " --cluster "+shellWord(file), " --dir "+shellWord(dir)
 	}
+	line("\nOpen the live order screen: %s", page)
 	line("\nTry, in other terminals:\n")
 	line("  roskva watch greeting --region %s%s", info.Regions[len(info.Regions)-1].Name, clusterFlag)
 	line("  roskva put greeting hello%s", clusterFlag)
