@@ -244,6 +244,92 @@ paths:
         "401": {$ref: "#/components/responses/Problem"}
         "403": {$ref: "#/components/responses/Problem"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/track:
+    post:
+      operationId: track
+      summary: Signal changes to the application's tables, in each region that has them; takes an API key or an operator token
+      requestBody: &tables
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                tables: {type: array, items: {type: string}}
+                all: {type: boolean, description: In place of tables}
+                id: {type: string, description: "The template of a row's id, such as orders/{id}; only for track"}
+                also: {type: array, items: {type: string}, description: Templates of further ids; only for track}
+                wait_ms: {type: integer, default: 5000, description: How long to try for each table's lock}
+      responses: &tracked
+        "200":
+          description: What became of each table in each region
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables]
+                properties:
+                  tables:
+                    type: array
+                    items:
+                      type: object
+                      required: [region, table, outcome]
+                      properties:
+                        region: {type: string}
+                        table: {type: string}
+                        outcome: {type: string, enum: [tracked, untracked, skipped, failed]}
+                        templates: {type: array, items: {type: string}}
+                        reason: {type: string}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "413": {$ref: "#/components/responses/Problem"}
+  /v1/untrack:
+    post:
+      operationId: untrack
+      summary: Stop signalling changes to tables; takes an API key or an operator token
+      requestBody: *tables
+      responses: *tracked
+  /v1/doctor:
+    get:
+      operationId: doctor
+      summary: Examine each region's database; takes an API key or an operator token
+      parameters:
+        - {name: long_ms, in: query, description: Report transactions that have been open for longer, schema: {type: integer, default: 60000}}
+      responses:
+        "200":
+          description: The result of each check
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [findings]
+                properties:
+                  findings:
+                    type: array
+                    items:
+                      type: object
+                      required: [region, check, level, detail]
+                      properties:
+                        region: {type: string}
+                        check: {type: string}
+                        level: {type: string, enum: [ok, warning, error]}
+                        detail: {type: string}
+                        remedy: {type: string}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+  /roskva.js:
+    get:
+      operationId: library
+      summary: The TypeScript library as one JavaScript module
+      security: []
+      responses:
+        "200":
+          description: The module
+          content:
+            text/javascript: {}
+        "304": {description: The browser's copy is current}
   /v1/primary:
     get:
       operationId: primary
@@ -337,6 +423,7 @@ components:
         epoch: {type: integer, description: Grows with every change of primary}
         primary: {type: string}
         successors: {type: array, items: {type: string}}
+        begun: {type: boolean, description: "A region has had a history, so an empty database may not found one"}
         regions:
           type: array
           items:
@@ -352,3 +439,4 @@ components:
               clients: {type: integer}
               lag_ms: {type: integer}
               nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+              problems: {type: array, items: {type: string}, description: What is wrong with its tracked tables}

@@ -10,6 +10,8 @@ import (
 	"github.com/roskva/roskva/region/pump"
 	"github.com/roskva/roskva/region/standing"
 	"github.com/roskva/roskva/replication/feed"
+	"github.com/roskva/roskva/replication/tables"
+	"github.com/roskva/roskva/replication/touches"
 )
 
 // lead does the duties that a region has once, for as long as this node leads its Raft group.
@@ -29,5 +31,13 @@ func (n *Node) lead(ctx context.Context) {
 		duty.Every(ctx, n.log, "keep a pulse", standing.PulseInterval(n.cfg), n.cfg.Failover.DownAfter, log.Pulse)
 	})
 	duties.Go(func() { duty.Every(ctx, n.log, "prune the log", n.cfg.LogRetention/4, 0, prune) })
+	duties.Go(func() {
+		publisher := touches.New(touches.Config{DB: n.db, Write: n.writes.Write, IDBytes: n.cfg.Limits.IDBytes, Log: n.log})
+		duty.Every(ctx, n.log, "publish the application's changes", n.cfg.PollInterval, 0, publisher.Drain)
+	})
+	duties.Go(func() {
+		duty.Every(ctx, n.log, "look after the tracked tables", time.Second, time.Minute,
+			func(ctx context.Context) error { return tables.CheckShapes(ctx, n.db) })
+	})
 	duties.Wait()
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/roskva/roskva/internal/httpserve"
 	"github.com/roskva/roskva/internal/peer"
 	"github.com/roskva/roskva/internal/raftgroup"
+	"github.com/roskva/roskva/region/admin"
 	"github.com/roskva/roskva/region/api"
 	"github.com/roskva/roskva/region/auth"
 	"github.com/roskva/roskva/region/keeper"
@@ -43,6 +44,7 @@ type Node struct {
 	ledger          *keeper.Ledger
 	links           *keeper.Links
 	standing        *standing.Monitor
+	writes          *writer.Writer
 }
 
 // Open binds the node's ports, opens its folder and sets up its database. All that can be wrong with the config
@@ -99,6 +101,17 @@ func (n *Node) install(ctx context.Context) (err error) {
 	if err := n.db.Install(ctx, home.Name, home.Number); err != nil {
 		return err
 	}
+	if err := n.db.SetIDBytes(ctx, n.cfg.Limits.IDBytes); err != nil {
+		return err
+	}
+	if len(n.cfg.Keys) == 0 {
+		key, err := n.db.Key(ctx)
+		if err != nil {
+			return err
+		}
+		n.cfg.Keys = []string{key}
+		n.auth.AddKey(key)
+	}
 	if err := n.links.Publish(ctx); err != nil {
 		return err
 	}
@@ -116,22 +129,30 @@ func (n *Node) install(ctx context.Context) (err error) {
 // Addr returns the address of the public API.
 func (n *Node) Addr() string { return n.cfg.Listen }
 
-// Run serves until ctx ends, and closes the node.
-func (n *Node) Run(ctx context.Context) error {
+// Key returns an API key of the node's.
+func (n *Node) Key() string { return n.cfg.Keys[0] }
+
+// Run serves until ctx ends, and closes the node. library serves the browser's module.
+func (n *Node) Run(ctx context.Context, library http.Handler) error {
 	defer n.close()
 	objects := store.New(n.db)
-	writes := writer.New(n.cfg, objects, n.peers, n.standing)
+	n.writes = writer.New(n.cfg, objects, n.peers, n.standing)
 	clients := notifier.New(notifier.Config{
 		State: n.state, Proposer: n.group, Auth: n.auth, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
 		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
 	})
-	public := &api.API{Config: n.cfg, Auth: n.auth, Store: objects, Writer: writes, Notifier: clients, Standing: n.standing, Log: n.log}
+	operator := &admin.Admin{Config: n.cfg, DB: n.db, Peers: n.peers}
+	public := &api.API{
+		Config: n.cfg, Auth: n.auth, Store: objects, Writer: n.writes, Notifier: clients, Standing: n.standing,
+		Admin: operator, Library: library, Log: n.log,
+	}
 
 	private := http.NewServeMux()
 	n.group.Mount(private)
+	operator.Mount(private)
 	peer.Handle(private, routing.PathPromise, n.ledger.Promise)
 	peer.Handle(private, keeper.PathOffer, n.links.Offer)
-	peer.Handle(private, writer.PathWrite, writes.Local)
+	peer.Handle(private, writer.PathWrite, n.writes.Local)
 	peer.Handle(private, routing.PathProbe, func(_ context.Context, probe routing.Probe) (routing.Health, error) {
 		err := n.standing.Tell(probe)
 		health := n.standing.Health()
@@ -144,6 +165,7 @@ func (n *Node) Run(ctx context.Context) error {
 	group.Go(func() error { return objects.Run(ctx) })
 	group.Go(func() error { return clients.Run(ctx) })
 	group.Go(func() error { n.standing.Run(ctx, clients, n.log); return nil })
+	group.Go(func() error { operator.Watch(ctx, n.log, n.standing.SetProblems); return nil })
 	group.Go(func() error { n.group.Lead(ctx, n.lead); return nil })
 	group.Go(func() error { return httpserve.Run(ctx, n.public, public.Handler(), n.log) })
 	if n.private != nil {

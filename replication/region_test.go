@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/roskva/roskva/internal/await"
 	"github.com/roskva/roskva/replication/database"
 	"github.com/roskva/roskva/replication/feed"
 	"github.com/roskva/roskva/replication/fence"
@@ -106,4 +107,9 @@ func check(err error) {
 func must[T any](value T, err error) T {
 	check(err)
 	return value
+}
+
+func (r *region) awaitCount(sql string, want int) {
+	r.t.Helper()
+	await.That(r.t, fmt.Sprint(sql, " gives ", want), func() bool { return r.count(sql) == want })
 }

@@ -1,15 +1,26 @@
 package main
 
 import (
-	"crypto/rand"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/roskva/roskva/client/js/bundle"
 	"github.com/roskva/roskva/internal/cli"
 	"github.com/roskva/roskva/internal/config"
 	"github.com/roskva/roskva/region"
 )
+
+const nextSteps = `
+Roskva is serving. In another terminal, with one of your tables in place of orders:
+
+  export ROSKVA_URL=http://%s ROSKVA_KEY=%s
+  roskva track orders
+  roskva watch orders/1
+
+Then UPDATE the row whose key is 1. docs/quickstart.md goes on from there to a live page.
+
+`
 
 func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -21,22 +32,20 @@ func newServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			keyless := len(cfg.Keys) == 0
-			if keyless {
-				cfg.Keys = []string{rand.Text()}
-			}
 			log := cli.Logger(cfg.LogLevel).With("node", cfg.Name)
 			node, err := region.Open(cmd.Context(), cfg, log)
 			if err != nil {
 				return err
 			}
 			log.Info("serving", "address", node.Addr(), "region", cfg.Home().Name)
-			if keyless {
-				fmt.Fprintf(cmd.OutOrStdout(), "No --key was given, so this run has one of its own. Try:\n\n"+
-					"  export ROSKVA_URL=http://%s ROSKVA_KEY=%s\n  roskva watch greeting &\n  roskva put greeting hello\n\n",
-					node.Addr(), cfg.Keys[0])
+			if len(cfg.Regions) == 0 {
+				key := "YOUR_KEY" // One that was given is a secret of the caller's, and this output may be a log.
+				if len(cfg.Keys) == 0 {
+					key = node.Key()
+				}
+				fmt.Fprintf(cmd.OutOrStdout(), nextSteps, node.Addr(), key)
 			}
-			return node.Run(cmd.Context())
+			return node.Run(cmd.Context(), bundle.Handler())
 		},
 	}
 	config.NodeFlags(cmd.Flags())

@@ -46,7 +46,7 @@ func formatStatus(status routing.Status, now time.Time) string {
 	if regionOf(status, status.Primary).Writable {
 		writes = "admitting writes"
 	}
-	var out, notReady strings.Builder
+	var out, notReady, problems strings.Builder
 	fmt.Fprintf(&out, "Primary:     %s, %s\n", status.Primary, writes)
 	fmt.Fprintf(&out, "Successors:  %s\n", cmp.Or(strings.Join(status.Successors, ", "), "none (no region can take over)"))
 	fmt.Fprintf(&out, "Epoch:       %d\n\n", status.Epoch)
@@ -62,6 +62,9 @@ func formatStatus(status routing.Status, now time.Time) string {
 				fmt.Fprintf(&notReady, "  %s: %s\n", node.Name, oneLine(node.Reason))
 			}
 		}
+		for _, problem := range region.Problems {
+			fmt.Fprintf(&problems, "  %s: %s\n", region.Name, oneLine(problem))
+		}
 		lag := "-" // Nothing is known of a region that is down.
 		if region.Name != status.Primary && region.State != routing.Down {
 			lag = lagOf(region).String()
@@ -72,6 +75,9 @@ func formatStatus(status routing.Status, now time.Time) string {
 	_ = table.Flush() // A strings.Builder takes all.
 	if notReady.Len() > 0 {
 		fmt.Fprintf(&out, "\nNot ready:\n%s", notReady.String())
+	}
+	if problems.Len() > 0 {
+		fmt.Fprintf(&out, "\nTracked tables:\n%s", problems.String())
 	}
 	return out.String()
 }
@@ -101,4 +107,4 @@ func ago(then, now time.Time) string {
 }
 
 // oneLine keeps a reason, which may quote a database's error, within its cell.
-func oneLine(reason string) string { return cmp.Or(strings.Join(strings.Fields(reason), " "), "-") }
+func oneLine(reason string) string { return cmp.Or(cli.OneLine(reason), "-") }

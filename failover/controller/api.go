@@ -63,7 +63,7 @@ func (c *Controller) failover(ctx context.Context, order routing.Failover, opera
 	}
 	if !c.poll(ctx, func(panel rules.Panel) bool { return panel.CanTakeOver(change.Region, 0) }) {
 		return table, wire.Problemf(http.StatusConflict, wire.CodeConflict,
-			"no majority of controllers finds %s healthy, so the primary stays in %s", change.Region, table.Primary)
+			"no majority of controllers finds %s healthy and following the primary, so the primary stays in %s", change.Region, table.Primary)
 	}
 	if order.DryRun {
 		return next, nil

@@ -104,7 +104,7 @@ func (f *findings) summary() routing.Health {
 			sum.Blocked = node.Blocked
 		}
 		if node.Ready && (node.Leader || !sum.Ready) {
-			sum.Ready, sum.Progress, sum.LagMS = true, node.Progress, node.LagMS
+			sum.Ready, sum.Progress, sum.LagMS, sum.Problems = true, node.Progress, node.LagMS, node.Problems
 		}
 	}
 	return sum
@@ -132,7 +132,7 @@ func (p *probes) status(table routing.Table) routing.Status {
 			continue
 		}
 		sum := f.summary()
-		row.Writable, row.Clients, row.LagMS = sum.Writable, sum.Clients, sum.LagMS
+		row.Writable, row.Clients, row.LagMS, row.Problems = sum.Writable, sum.Clients, sum.LagMS, sum.Problems
 		if sum.Blocked != "" {
 			row.Reason = sum.Blocked
 		}

@@ -34,6 +34,8 @@ type Health struct {
 	LagMS    int64    `json:"lag_ms"`
 	// Blocked says why the region cannot follow the primary. Only the region's leader knows.
 	Blocked string `json:"blocked,omitempty"`
+	// Problems say what is wrong with the region's tracked tables. They do not count against its health.
+	Problems []string `json:"problems,omitempty"`
 }
 
 // PromiseRequest is the primary asking a region not to take over for one lease.

@@ -36,6 +36,8 @@ type RegionStatus struct {
 	// LagMS is how far the region's data is behind the primary's.
 	LagMS int64        `json:"lag_ms"`
 	Nodes []NodeStatus `json:"nodes"`
+	// Problems say what is wrong with its tracked tables, each with the remedy.
+	Problems []string `json:"problems,omitempty"`
 }
 
 // NodeStatus is the result of a node's business check.

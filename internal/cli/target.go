@@ -26,6 +26,8 @@ type settings struct {
 	URLs    []string `mapstructure:"url"`
 	Key     string   `mapstructure:"key"`
 	Region  string   `mapstructure:"region"`
+	// Database is for the commands that can work on one directly.
+	Database string `mapstructure:"database"`
 }
 
 func defaultCluster() string { return filepath.Join(".roskva", clusterfile.Name) }

@@ -15,6 +15,14 @@ func (d Deployment) Operator(token string) (name string, ok bool) {
 	return "", false
 }
 
+// PeersOf returns the peer addresses of the nodes that NodesOf returns.
+func (d Deployment) PeersOf(region string, turn int) (addrs []string) {
+	for _, node := range d.NodesOf(region, turn) {
+		addrs = append(addrs, node.Peer)
+	}
+	return addrs
+}
+
 // NodesOf returns the named region's nodes, starting with another one for each turn.
 func (d Deployment) NodesOf(region string, turn int) []NodeAddress {
 	for _, r := range d.Regions {

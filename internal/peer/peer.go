@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -67,6 +68,18 @@ func Call[Out any](ctx context.Context, c *Client, addr, path string, in any) (O
 		return out, fmt.Errorf("read the reply of %s: %w", addr, err)
 	}
 	return out, nil
+}
+
+// CallAny calls addrs in turn, until one does the work or refuses the request itself as bad.
+func CallAny[Out any](ctx context.Context, c *Client, addrs []string, path string, in any) (out Out, err error) {
+	err = errors.New("the config lists no node of that region")
+	for _, addr := range addrs {
+		out, err = Call[Out](ctx, c, addr, path, in)
+		if err == nil || wire.AsProblem(err).Status == http.StatusBadRequest {
+			break
+		}
+	}
+	return out, err
 }
 
 // Handle serves fn at path, for Call. An error that is no *wire.Problem is sent as a 503.

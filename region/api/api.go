@@ -13,6 +13,7 @@ import (
 	"github.com/roskva/roskva/internal/config"
 	"github.com/roskva/roskva/internal/httpserve"
 	"github.com/roskva/roskva/internal/wire"
+	"github.com/roskva/roskva/region/admin"
 	"github.com/roskva/roskva/region/auth"
 	"github.com/roskva/roskva/region/notifier"
 	"github.com/roskva/roskva/region/standing"
@@ -34,7 +35,10 @@ type API struct {
 	Writer   *writer.Writer
 	Notifier *notifier.Notifier
 	Standing *standing.Monitor
-	Log      *slog.Logger
+	Admin    *admin.Admin
+	// Library serves the browser's module.
+	Library http.Handler
+	Log     *slog.Logger
 
 	reads singleflight.Group
 }
@@ -59,7 +63,12 @@ func (a *API) Routes() map[string]httpserve.Handler {
 		"GET /healthz":              httpserve.Alive,
 		"GET /readyz":               a.ready,
 		"GET /v1/primary":           a.primary,
-		"GET " + routing.PathStatus: a.status,
+		"GET " + routing.PathStatus: a.operating(a.status),
+
+		"POST /v1/track":   a.operating(a.track),
+		"POST /v1/untrack": a.operating(a.untrack),
+		"GET /v1/doctor":   a.operating(a.doctor),
+		"GET /roskva.js":   a.library,
 	}
 }
 
@@ -116,6 +125,11 @@ func (a *API) connect(w http.ResponseWriter, r *http.Request) error {
 			"this route takes a WebSocket over HTTP/1.1; a proxy in between must pass the Upgrade and Connection headers on")
 	}
 	a.Notifier.ServeWebSocket(w, r)
+	return nil
+}
+
+func (a *API) library(w http.ResponseWriter, r *http.Request) error {
+	a.Library.ServeHTTP(w, r)
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/roskva/roskva/internal/wire"
-	"github.com/roskva/roskva/region/auth"
 )
 
 func (a *API) ready(w http.ResponseWriter, _ *http.Request) error {
@@ -27,16 +26,7 @@ func (a *API) primary(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-func (a *API) status(w http.ResponseWriter, r *http.Request) error {
-	if _, operator := a.Config.Operator(wire.Bearer(r)); !operator {
-		who, err := a.Auth.Authenticate(r.Context(), wire.Bearer(r))
-		if err != nil {
-			return err
-		}
-		if who.Subject() != auth.ServerSubject {
-			return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "the status needs an API key or an operator token")
-		}
-	}
+func (a *API) status(w http.ResponseWriter, _ request) error {
 	status := a.Standing.Status(a.Notifier.Clients())
 	if status.Epoch == 0 {
 		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "no controller has told this node of a routing table yet")

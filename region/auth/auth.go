@@ -58,10 +58,13 @@ func New(ctx context.Context, keys []string, cfg config.JWT, log *slog.Logger) (
 	}
 	c := &Credentials{keys: map[[sha256.Size]byte]bool{}, tokens: tokens}
 	for _, key := range keys {
-		c.keys[sha256.Sum256([]byte(key))] = true
+		c.AddKey(key)
 	}
 	return c, nil
 }
+
+// AddKey accepts one more API key. It must come before the first Authenticate.
+func (c *Credentials) AddKey(key string) { c.keys[sha256.Sum256([]byte(key))] = true }
 
 // Authenticate accepts an API key or a JWT.
 func (c *Credentials) Authenticate(ctx context.Context, credential string) (Identity, error) {

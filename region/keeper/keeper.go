@@ -75,7 +75,7 @@ func (r *run) handle(ctx context.Context, event rules.Event) error {
 		for _, action := range actions {
 			switch action := action.(type) {
 			case rules.Ask:
-				nodes := r.Config.NodesOf(action.Region, r.turn)
+				nodes := r.Config.PeersOf(action.Region, r.turn)
 				r.calls.Go(func() { r.ask(ctx, action, nodes) })
 			case rules.Request:
 				r.calls.Go(func() { r.request(ctx, action.Change) })
@@ -113,10 +113,10 @@ func (r *run) apply(ctx context.Context, db rules.Reading, action rules.Action) 
 }
 
 // ask asks a region for a promise. The rules cope with one that gets no answer.
-func (r *run) ask(ctx context.Context, ask rules.Ask, nodes []config.NodeAddress) {
+func (r *run) ask(ctx context.Context, ask rules.Ask, nodes []string) {
 	ctx, cancel := context.WithTimeout(ctx, r.Ledger.timing.Lease/2)
 	defer cancel()
-	reply, err := callAny[routing.PromiseReply](ctx, r.Peers, nodes, routing.PathPromise, ask.Request)
+	reply, err := peer.CallAny[routing.PromiseReply](ctx, r.Peers, nodes, routing.PathPromise, ask.Request)
 	if err == nil && reply.Table.Supersedes(ask.Request.Table) {
 		err = r.Ledger.Learn(ctx, reply.Table)
 	}
@@ -145,15 +145,4 @@ func (r *run) request(ctx context.Context, change routing.Change) {
 		})
 	}
 	calls.Wait()
-}
-
-// callAny calls the nodes in turn until one answers.
-func callAny[Out any](ctx context.Context, peers *peer.Client, nodes []config.NodeAddress, path string, in any) (out Out, err error) {
-	err = errors.New("the config lists no node of that region")
-	for _, node := range nodes {
-		if out, err = peer.Call[Out](ctx, peers, node.Peer, path, in); err == nil {
-			break
-		}
-	}
-	return out, err
 }

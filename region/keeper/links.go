@@ -154,7 +154,7 @@ func (t *tender) diagnose(ctx context.Context, db rules.Reading) (string, error)
 		return "", nil
 	}
 	t.turn++
-	offer, err := callAny[Offer](ctx, t.Peers, t.Config.NodesOf(t.region.Name, t.turn), PathOffer, t.Config.Home().Number)
+	offer, err := peer.CallAny[Offer](ctx, t.Peers, t.Config.PeersOf(t.region.Name, t.turn), PathOffer, t.Config.Home().Number)
 	if err != nil {
 		return "", fmt.Errorf("ask %s for its cut: %w", t.region.Name, err)
 	}

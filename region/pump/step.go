@@ -103,7 +103,7 @@ func (p *Pump) readPending(ctx context.Context) error {
 func (p *Pump) readAll(ctx context.Context) error {
 	rest := p.cfg.State.Objects()
 	if len(rest) > 0 && p.head.Position != "" {
-		p.cfg.Logger.InfoContext(ctx, "the feed lost its place; reading every registered version", "objects", len(rest))
+		p.cfg.Logger.InfoContext(ctx, "reading every registered version again", "objects", len(rest))
 	}
 	slices.Sort(rest)
 	for len(rest) > 0 {

@@ -49,6 +49,13 @@ func (m *Monitor) CutOff() bool {
 	return (stale || lapsed) && 2*heard < len(m.cfg.Controllers)
 }
 
+// SetProblems says what is wrong with the region's tracked tables.
+func (m *Monitor) SetProblems(problems []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.problems = problems
+}
+
 // Health is the business check: Raft has a leader, the database commits, and a probe comes back through the feed.
 func (m *Monitor) Health() routing.Health {
 	leader := m.sources.Leader()
@@ -60,6 +67,7 @@ func (m *Monitor) Health() routing.Health {
 		Progress:   m.db.Progress,
 		Writable:   m.readErr == nil && m.status.Primary == m.home && m.db.Ledger.Fence.Admits(m.now()),
 		Blocked:    m.sources.Blocked(m.status.Epoch),
+		Problems:   m.problems,
 	}
 	if m.status.Primary != m.home {
 		// Heartbeats come at intervals, so one that is younger than an interval shows no lag.
@@ -90,6 +98,7 @@ func (m *Monitor) Status(clients int) routing.Status {
 	status := routing.Status{}.With(m.status.Table)
 	for i := range status.Regions {
 		row := &status.Regions[i]
+		row.Problems = health.Problems
 		row.Writable, row.Clients, row.Nodes = health.Writable, clients, []routing.NodeStatus{health.NodeStatus}
 	}
 	return status

@@ -57,6 +57,7 @@ type Monitor struct {
 	db       rules.Reading
 	readAt   time.Time // when db was read
 	readErr  error     // of the last attempt
+	problems []string
 }
 
 // New returns a monitor that has read the database once.

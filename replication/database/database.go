@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -17,8 +16,6 @@ const (
 	userConnections    = 8
 	controlConnections = 5
 	connectTimeout     = 5 * time.Second
-	// recoveryWait is how long Open waits for a server that says that it is starting.
-	recoveryWait = time.Minute
 	// setupLock lets one node at a time change the schema, the publication and the slots.
 	setupLock = 0x726f736b76610000
 )
@@ -34,26 +31,41 @@ type DB struct {
 	Users *pgxpool.Pool
 	// Control serves the feed, promises and probes, which must not wait behind requests.
 	Control *pgxpool.Pool
+	Server
+
+	woken chan struct{}
 }
 
 // Connect opens the database at dsn and checks that Roskva can work there. It writes nothing.
 func Connect(ctx context.Context, dsn string) (*DB, error) {
-	users, err := newPool(ctx, dsn, userConnections)
+	server, err := Inspect(ctx, dsn)
 	if err != nil {
 		return nil, err
 	}
-	control, err := newPool(ctx, dsn, controlConnections)
-	if err != nil {
-		users.Close()
+	if faults := server.Faults(); len(faults) > 0 {
+		return nil, fmt.Errorf("%s. %s", faults[0].Detail, faults[0].Remedy)
+	}
+	db := &DB{Server: server, woken: make(chan struct{}, 1)}
+	if db.Users, err = newPool(ctx, dsn, userConnections, server.Pooled); err != nil {
 		return nil, err
 	}
-	db := &DB{Users: users, Control: control}
-	if err := db.check(ctx); err != nil {
-		db.Close()
+	if db.Control, err = newPool(ctx, dsn, controlConnections, server.Pooled); err != nil {
+		db.Users.Close()
 		return nil, err
 	}
 	return db, nil
 }
+
+// Wake says that one of Roskva's own transactions has committed.
+func (db *DB) Wake() {
+	select {
+	case db.woken <- struct{}{}:
+	default:
+	}
+}
+
+// Woken holds a token after a Wake.
+func (db *DB) Woken() <-chan struct{} { return db.woken }
 
 // Close closes every connection.
 func (db *DB) Close() {
@@ -67,10 +79,13 @@ func (db *DB) Setup(ctx context.Context, fn func() error) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close(context.WithoutCancel(ctx)) //nolint:errcheck // The lock goes with the session, however that ends.
-	if _, err := conn.Exec(ctx, "SELECT pg_advisory_lock($1)", int64(setupLock)); err != nil {
+	defer conn.Close(context.WithoutCancel(ctx)) //nolint:errcheck // The lock goes with the transaction, however that ends.
+	// A lock of the session would stay behind in a pooler.
+	if _, err := conn.Exec(ctx, fmt.Sprintf(`BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0;
+		SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(%d)`, setupLock)); err != nil {
 		return fmt.Errorf("wait for other nodes to set the database up: %w", err)
 	}
+	defer conn.Exec(ctx, "ROLLBACK") //nolint:errcheck // It only spares a pooler's connection.
 	return fn()
 }
 
@@ -87,49 +102,55 @@ func SQLState(err error) string {
 	return ""
 }
 
-func newPool(ctx context.Context, dsn string, size int32) (*pgxpool.Pool, error) {
+// Explain turns a refusal by the database into its message and its hint, and leaves other errors as they are.
+func Explain(err error) error {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return explained{pgErr}
+	}
+	return err
+}
+
+type explained struct{ cause *pgconn.PgError }
+
+func (e explained) Unwrap() error { return e.cause }
+
+func (e explained) Error() string {
+	if e.cause.Hint == "" {
+		return e.cause.Message
+	}
+	return e.cause.Message + ". " + e.cause.Hint
+}
+
+func parse(dsn string) (*pgxpool.Config, error) {
 	cfg, err := pgxpool.ParseConfig(dsn)
 	if err != nil {
 		return nil, fmt.Errorf("the database DSN is not valid: %w", err)
 	}
-	cfg.MaxConns = size
 	if cfg.ConnConfig.ConnectTimeout == 0 {
 		cfg.ConnConfig.ConnectTimeout = connectTimeout
 	}
 	if cfg.ConnConfig.RuntimeParams["application_name"] == "" {
 		cfg.ConnConfig.RuntimeParams["application_name"] = "roskva"
 	}
-	cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings)
-		return err
-	}
-	return pgxpool.NewWithConfig(ctx, cfg)
+	return cfg, nil
 }
 
-func (db *DB) check(ctx context.Context) error {
-	const cannotConnectNow = "57P03"
-	var (
-		version  int
-		encoding string
-		standby  bool
-	)
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := db.Control.QueryRow(ctx, `SELECT current_setting('server_version_num')::int / 10000,
-			current_setting('server_encoding'), pg_is_in_recovery()`).Scan(&version, &encoding, &standby)
-		if err != nil && SQLState(err) != cannotConnectNow {
-			err = backoff.Permanent(err)
-		}
-		return struct{}{}, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(recoveryWait))
-	switch {
-	case err != nil:
-		return fmt.Errorf("cannot reach the database; check its DSN: %w", err)
-	case version < 15:
-		return fmt.Errorf("the database runs PostgreSQL %d; Roskva needs 15 or later", version)
-	case encoding != "UTF8":
-		return fmt.Errorf("the database's encoding is %s; Roskva needs one created with ENCODING 'UTF8'", encoding)
-	case standby:
-		return errors.New("the database is a standby; give the DSN of the server that it follows")
+func newPool(ctx context.Context, dsn string, size int32, pooled bool) (*pgxpool.Pool, error) {
+	cfg, err := parse(dsn)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	cfg.MaxConns = size
+	// After a switch, a name or a list of hosts may still lead to a standby, where a connection would stay for long.
+	cfg.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	if pooled {
+		// Each transaction may get another session, which others share: nothing may be kept there.
+		cfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	} else {
+		cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, sessionSettings)
+			return err
+		}
+	}
+	return pgxpool.NewWithConfig(ctx, cfg)
 }

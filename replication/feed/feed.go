@@ -20,7 +20,7 @@ type Batch struct {
 	Position Position
 	// Versions has the highest version of each wanted id that changed.
 	Versions map[string]int64
-	// Lost says that what changed cannot be told: the reader must read every version that it cares for again,
+	// Lost says that what changed cannot be told, or is a whole table: the reader must read every version that it cares for again,
 	// accept lower ones, and go on from Position.
 	Lost bool
 	// Probe is the time of the newest pulse that this region wrote, and Heartbeat of the newest that the primary
@@ -30,22 +30,21 @@ type Batch struct {
 
 // Feed reads the log. One goroutine at a time may Wait.
 type Feed struct {
-	db    *database.DB
-	poll  time.Duration
-	woken chan struct{}
+	db   *database.DB
+	poll time.Duration
 }
 
 // New returns the feed of db. Without a wake-up, Wait returns after poll.
 func New(db *database.DB, poll time.Duration) *Feed {
-	return &Feed{db: db, poll: poll, woken: make(chan struct{}, 1)}
+	return &Feed{db: db, poll: poll}
 }
 
 // Read returns what has committed since from. Its memory grows with the wanted ids, not with the entries.
 func (f *Feed) Read(ctx context.Context, from Position, wanted func(id string) bool) (Batch, error) {
 	batch, err := f.read(ctx, from, wanted)
 	if err == nil && batch.Position == "" {
-		// Nobody has read the log since the server first started, or crashed.
-		if _, err = f.db.Control.Exec(ctx, "INSERT INTO roskva.boot DEFAULT VALUES ON CONFLICT DO NOTHING"); err == nil {
+		// Nobody has read the log since the database started, or was restored.
+		if _, err = f.db.Control.Exec(ctx, "SELECT roskva.begin_run()"); err == nil {
 			batch, err = f.read(ctx, from, wanted)
 		}
 	}
@@ -68,6 +67,8 @@ func (f *Feed) read(ctx context.Context, from Position, wanted func(id string) b
 		switch kind {
 		case "position", "lost":
 			batch.Position, batch.Lost = Position(id.String), kind == "lost"
+		case "sweep":
+			batch.Lost = true
 		case "change":
 			if wanted(id.String) {
 				batch.Versions[id.String] = max(batch.Versions[id.String], version.Int64)
@@ -105,14 +106,18 @@ func (f *Feed) Versions(ctx context.Context, ids []string) (map[string]int64, er
 // Wait returns when something may have committed since it last returned, or when ctx ends.
 func (f *Feed) Wait(ctx context.Context) {
 	select {
-	case <-f.woken:
+	case <-f.db.Woken():
 	case <-time.After(f.poll):
 	case <-ctx.Done():
 	}
 }
 
-// Listen lets Roskva's own commits end a Wait early, until ctx ends or the connection fails.
+// Listen lets Roskva's own commits end a Wait early, until ctx ends or the connection fails. Through a pooler it
+// does nothing, as the notifications would go to whoever has the server's connection next.
 func (f *Feed) Listen(ctx context.Context) error {
+	if f.db.Pooled {
+		return nil
+	}
 	conn, err := f.db.Dedicated(ctx)
 	if err != nil {
 		return err
@@ -120,10 +125,7 @@ func (f *Feed) Listen(ctx context.Context) error {
 	defer conn.Close(context.WithoutCancel(ctx)) //nolint:errcheck // Nothing was written.
 	_, err = conn.Exec(ctx, "LISTEN roskva")
 	for err == nil {
-		select {
-		case f.woken <- struct{}{}:
-		default:
-		}
+		f.db.Wake()
 		_, err = conn.WaitForNotification(ctx)
 	}
 	return fmt.Errorf("listen for commits: %w", err)

@@ -2,6 +2,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -90,7 +91,7 @@ func (l *Links) Subscribe(ctx context.Context, peer Peer) error {
 		return err
 	}
 	_, err = l.db.Control.Exec(ctx, "SELECT roskva.subscribe($1, $2, $3)",
-		subscription(peer), peer.DSN, slotName(remote, peer.Number, l.number))
+		subscription(peer), peer.DSN, slotName(cmp.Or(remote.Database, remote.User), peer.Number, l.number))
 	if err != nil {
 		return fmt.Errorf("create the subscription %s: %w", subscription(peer), err)
 	}
@@ -108,11 +109,11 @@ func (l *Links) Enable(ctx context.Context, peer Peer, enabled bool) error {
 func subscription(peer Peer) string { return fmt.Sprintf("roskva_from_%d", peer.Number) }
 
 func (l *Links) outgoingSlot(peer Peer) string {
-	return slotName(&l.db.Control.Config().ConnConfig.Config, l.number, peer.Number)
+	return slotName(l.db.Name, l.number, peer.Number)
 }
 
 // slotName includes the publisher's database, since all databases of a server share its slot names.
-func slotName(publisher *pgconn.Config, from, to int) string {
-	sum := sha256.Sum256([]byte(publisher.Database))
+func slotName(publisher string, from, to int) string {
+	sum := sha256.Sum256([]byte(publisher))
 	return fmt.Sprintf("roskva_%d_to_%d_%x", from, to, sum[:4])
 }

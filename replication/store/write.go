@@ -126,6 +126,7 @@ func (s *Store) commit(ctx context.Context, batch []*write) error {
 	pgErr, refused := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case err == nil:
+		s.db.Wake()
 		return nil
 	case refused && pgErr.Code == readOnly:
 		return ErrFenced

@@ -3,6 +3,7 @@ package pgtest
 
 import (
 	"crypto/rand"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,6 +22,12 @@ func Start(t testing.TB, settings ...string) *postgres.Server {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return StartFrom(t, bin, settings...)
+}
+
+// StartFrom is Start with the programs in the folder bin.
+func StartFrom(t testing.TB, bin string, settings ...string) *postgres.Server {
+	t.Helper()
 	var pool ports.Pool
 	t.Cleanup(pool.Release)
 	port, err := pool.Reserve("127.0.0.1")
@@ -47,17 +54,45 @@ func Start(t testing.TB, settings ...string) *postgres.Server {
 	return server
 }
 
-// Database makes an empty database on s, and returns its DSN. It lasts as long as s does.
-func Database(t testing.TB, s *postgres.Server) string {
+// Exec runs statements on a connection of its own.
+func Exec(t testing.TB, dsn, sql string) {
 	t.Helper()
-	conn, err := pgx.Connect(t.Context(), s.DSN())
+	conn, err := pgx.Connect(t.Context(), dsn)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer conn.Close(t.Context())
-	name := "test_" + strings.ToLower(rand.Text()[:12])
-	if _, err := conn.Exec(t.Context(), "CREATE DATABASE "+name); err != nil {
+	if _, err := conn.Exec(t.Context(), sql); err != nil {
+		t.Fatalf("%s: %v", sql, err)
+	}
+}
+
+// Role makes a role that may do nothing but log in, and returns its name and dsn with it as the user.
+func Role(t testing.TB, s *postgres.Server, dsn string) (name, roleDSN string) {
+	t.Helper()
+	name = "role_" + strings.ToLower(rand.Text()[:12])
+	Exec(t, s.DSN(), "CREATE ROLE "+name+" LOGIN PASSWORD '"+name+"-password'")
+	address, err := url.Parse(dsn)
+	if err != nil {
 		t.Fatal(err)
 	}
+	address.User = url.UserPassword(name, name+"-password")
+	return name, address.String()
+}
+
+// Owned makes an empty database, and returns the DSN of a role that owns it and has no other right.
+func Owned(t testing.TB, s *postgres.Server) string {
+	t.Helper()
+	dsn := Database(t, s)
+	role, roleDSN := Role(t, s, dsn)
+	Exec(t, dsn, "DO $$ BEGIN EXECUTE format('ALTER DATABASE %I OWNER TO "+role+"', current_database()); END $$")
+	return roleDSN
+}
+
+// Database makes an empty database on s, and returns its DSN. It lasts as long as s does.
+func Database(t testing.TB, s *postgres.Server) string {
+	t.Helper()
+	name := "test_" + strings.ToLower(rand.Text()[:12])
+	Exec(t, s.DSN(), "CREATE DATABASE "+name)
 	return s.DSNAt(s.Addr(), name)
 }

@@ -6,6 +6,10 @@ CREATE TABLE roskva.region (
     only_row     boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     name         text NOT NULL,
     number       smallint NOT NULL CHECK (number BETWEEN 1 AND 15),
+    -- limits.id_bytes of the node that started last, for roskva.publish.
+    id_bytes     integer NOT NULL DEFAULT 1024,
+    -- The API key of a node whose config gives none.
+    api_key      text,
     -- Once the region has begun an epoch, a slot made for it would miss entries.
     has_led      boolean NOT NULL DEFAULT false,
     -- Entries of transactions below pruned_below may be gone. prune_next takes its place once it is old enough.
@@ -72,12 +76,18 @@ CREATE TABLE roskva.ledger (
 );
 INSERT INTO roskva.ledger DEFAULT VALUES;
 
--- Being unlogged, this table is empty after a crash and on a standby that has taken over: the two cases in which
--- transaction ids may be used a second time, and an earlier snapshot means nothing.
+-- Names one run of this database. After a crash, on a standby that has taken over and in a restored backup,
+-- transaction ids may be used a second time, and an earlier snapshot means nothing. Being unlogged, the table is
+-- then empty; or, if it comes from a dump, it is another table than its row says.
 CREATE UNLOGGED TABLE roskva.boot (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
-    id       uuid NOT NULL DEFAULT gen_random_uuid()
+    id       uuid NOT NULL DEFAULT gen_random_uuid(),
+    place    text NOT NULL
 );
+INSERT INTO roskva.boot (place) VALUES ('');
+
+CREATE FUNCTION roskva.timeline() RETURNS text LANGUAGE sql
+RETURN left(pg_walfile_name(pg_current_wal_lsn()), 8);
 
 -- Records which region this database is, unless that is on record. Returns the record.
 CREATE FUNCTION roskva.claim(INOUT name text, INOUT number smallint) LANGUAGE sql AS $$

@@ -47,7 +47,7 @@ CREATE FUNCTION roskva.read_ledger(
     OUT revision bigint, OUT record jsonb, OUT now timestamptz, OUT timeline text,
     OUT epoch bigint, OUT ours boolean, OUT heartbeat bigint, OUT horizon bigint, OUT until timestamptz
 ) LANGUAGE sql AS $$
-    SELECT l.revision, l.record, clock_timestamp(), left(pg_walfile_name(pg_current_wal_lsn()), 8),
+    SELECT l.revision, l.record, clock_timestamp(), roskva.timeline(),
            e.epoch, e.ours, e.revision, coalesce(pg_snapshot_xmin(e.snapshot)::text::bigint, 0),
            CASE f.last_value & roskva.no_deadline() WHEN 0 THEN NULL WHEN roskva.no_deadline() THEN 'infinity'
                ELSE '2025-01-01 UTC'::timestamptz + (f.last_value & roskva.no_deadline()) * interval '1 ms' END

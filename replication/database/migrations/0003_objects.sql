@@ -18,10 +18,15 @@ $$;
 -- must change it again, so a sweep waits until it is the only write. Versions that are ahead of the clock are recent,
 -- and so still in the log.
 CREATE FUNCTION roskva.version_floor(p_ids text[]) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    seen    pg_snapshot;
+    highest bigint;
 BEGIN
     IF EXISTS (SELECT FROM unnest(p_ids) id WHERE starts_with(id, '_sweep/')) THEN
+        -- Most of the log is read before the other writes are made to wait.
+        SELECT pg_current_snapshot(), max(version) INTO seen, highest FROM roskva.log;
         PERFORM pg_advisory_xact_lock(roskva.fence_lock() + 2);
-        RETURN greatest((SELECT max(version) FROM roskva.sweeps), (SELECT max(version) FROM roskva.log), 0);
+        RETURN greatest(highest, (SELECT max(version) FROM roskva.entries_since(seen)), (SELECT max(version) FROM roskva.sweeps), 0);
     END IF;
     PERFORM pg_advisory_xact_lock_shared(roskva.fence_lock() + 2);
     RETURN (SELECT coalesce(max(version), 0) FROM roskva.sweeps);

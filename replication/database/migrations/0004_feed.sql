@@ -1,29 +1,63 @@
 -- +goose Up
 -- +goose StatementBegin
 
--- The entries that are visible now and were not in p_since. Of the transactions that were open then, it asks only
--- for those that have ended, since probing a large open one is slow.
+CREATE FUNCTION roskva.place() RETURNS text LANGUAGE sql STABLE
+RETURN roskva.millis(pg_postmaster_start_time())::text || '/' || 'roskva.boot'::regclass::oid::text;
+
+-- A position is a format number, a run of the database and a snapshot. It is NULL until begin_run has been called.
+CREATE FUNCTION roskva.position() RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT format('1/%s/%s', id, pg_current_snapshot()) FROM roskva.boot WHERE place = roskva.place());
+END $$;
+
+-- The snapshot of a position, or NULL if that is of another run.
+CREATE FUNCTION roskva.snapshot_at(p_position text) RETURNS pg_snapshot LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT split_part(p_position, '/', 3)::pg_snapshot FROM roskva.boot
+            WHERE place = roskva.place() AND starts_with(p_position, format('1/%s/', id)));
+END $$;
+
+-- Begins a run, unless one is under way.
+CREATE FUNCTION roskva.begin_run() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    -- A client may have read a row whose change was lost before it was published, and then no version shows the loss.
+    INSERT INTO roskva.touches (patterns)
+    SELECT roskva.template_patterns(templates) FROM roskva.tracked WHERE NOT EXISTS (SELECT FROM roskva.boot);
+    INSERT INTO roskva.boot AS b (place) VALUES (roskva.place())
+    ON CONFLICT (only_row) DO UPDATE SET id = excluded.id, place = excluded.place WHERE b.place <> excluded.place;
+    -- A dump brings along the transaction ids of the server that it was made on, and those that lie in this server's
+    -- future would keep the feed lost and the log unpruned.
+    IF FOUND AND EXISTS (SELECT FROM roskva.epoch WHERE ours AND pg_snapshot_xmax(snapshot) > pg_snapshot_xmax(pg_current_snapshot())
+                         UNION ALL SELECT FROM roskva.region WHERE prune_next > pg_snapshot_xmax(pg_current_snapshot())) THEN
+        UPDATE roskva.region SET pruned_below = '0', prune_next = '0';
+        UPDATE roskva.log SET xid = pg_current_xact_id() WHERE xid >= pg_snapshot_xmax(pg_current_snapshot());
+    END IF;
+END $$;
+
+-- Those of the transactions that were open in p_since that have ended. Only they are asked for, since probing a large
+-- open one is slow.
+CREATE FUNCTION roskva.ended_since(p_since pg_snapshot) RETURNS xid8[] LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(SELECT x FROM pg_snapshot_xip(p_since) x WHERE pg_visible_in_snapshot(x, pg_current_snapshot()));
+END $$;
+
+-- The entries that are visible now and were not in p_since.
 CREATE FUNCTION roskva.entries_since(p_since pg_snapshot) RETURNS SETOF roskva.log LANGUAGE sql STABLE AS $$
     SELECT * FROM roskva.log
     WHERE xid >= pg_snapshot_xmax(p_since) AND xid < pg_snapshot_xmax(pg_current_snapshot())
     UNION ALL
-    SELECT * FROM roskva.log
-    WHERE xid = ANY (ARRAY(SELECT x FROM pg_snapshot_xip(p_since) x WHERE pg_visible_in_snapshot(x, pg_current_snapshot())));
+    SELECT * FROM roskva.log WHERE xid = ANY (roskva.ended_since(p_since));
 $$;
 
--- One read of the feed, in one snapshot. A position is a format number, a run of the server and a snapshot.
--- The first row, of kind position or lost, has the new position as its id. Then come changes, probes and heartbeats.
+-- One read of the feed, in one snapshot. The first row, of kind position or lost, has the new position as its id.
+-- Then come changes, sweeps, probes and heartbeats.
 CREATE FUNCTION roskva.feed(p_from text) RETURNS TABLE (kind text, id text, version bigint, at timestamptz)
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     here  roskva.region := (SELECT r FROM roskva.region r);
-    run   text := (SELECT format('1/%s/%s/', b.id, roskva.millis(pg_postmaster_start_time())) FROM roskva.boot b);
-    since pg_snapshot;
+    since pg_snapshot := roskva.snapshot_at(p_from);
 BEGIN
-    IF starts_with(p_from, run) THEN
-        since := substr(p_from, length(run) + 1);
-    END IF;
-    id := run || pg_current_snapshot();
+    id := roskva.position();
     IF since IS NULL OR pg_snapshot_xmin(since) < here.pruned_below THEN
         kind := 'lost';
         RETURN NEXT;
@@ -32,7 +66,8 @@ BEGIN
     kind := 'position';
     RETURN NEXT;
     RETURN QUERY
-        SELECT CASE WHEN e.version IS NOT NULL THEN 'change'
+        SELECT CASE WHEN e.version IS NOT NULL AND starts_with(e.id, '_sweep/') THEN 'sweep'
+                    WHEN e.version IS NOT NULL THEN 'change'
                     WHEN e.kind = 'heartbeat' AND e.origin = here.number THEN 'own heartbeat'
                     ELSE e.kind END,
                e.id, e.version, e.at
@@ -72,7 +107,7 @@ END $$;
 -- Deletes up to p_limit entries that ended more than p_age ago, and returns how many. It keeps all data that a
 -- successor may lack, for that is what a failover would strand.
 CREATE FUNCTION roskva.prune_log(p_age interval, p_limit integer) RETURNS bigint
-LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET lock_timeout = '250ms' AS $$
 DECLARE
     current roskva.epoch := (SELECT e FROM roskva.epoch e);
     below   xid8;
@@ -82,6 +117,11 @@ BEGIN
     SET pruned_below = prune_next, prune_next = pg_snapshot_xmin(pg_current_snapshot()), prune_noted = clock_timestamp()
     WHERE prune_noted <= clock_timestamp() - p_age;
     SELECT pruned_below INTO below FROM roskva.region;
+    -- A publication FOR ALL TABLES of the application's forbids deletes without this. It is not the rule because
+    -- each delete then writes the whole entry to the WAL.
+    IF EXISTS (SELECT FROM pg_publication WHERE puballtables) AND (SELECT relreplident FROM pg_class WHERE oid = 'roskva.log'::regclass) <> 'f' THEN
+        ALTER TABLE roskva.log REPLICA IDENTITY FULL;
+    END IF;
     DELETE FROM roskva.log WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM roskva.log
         WHERE xid < below AND (NOT roskva.is_data(kind)

@@ -72,8 +72,14 @@ CREATE FUNCTION roskva.has_slot(p_slot text) RETURNS boolean LANGUAGE sql
 RETURN EXISTS (SELECT FROM pg_replication_slots
                WHERE slot_name = p_slot AND database = current_database() AND wal_status IS DISTINCT FROM 'lost');
 
+CREATE FUNCTION roskva.drop_slot(p_slot text) RETURNS void LANGUAGE sql AS $$
+    SELECT pg_terminate_backend(active_pid, 2000) FROM pg_replication_slots WHERE slot_name = p_slot AND active;
+    SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = p_slot AND database = current_database();
+$$;
+
 -- Makes a slot, unless it would start later than this region's first entry: it would then skip entries silently.
 CREATE FUNCTION roskva.create_slot(p_slot text) RETURNS void LANGUAGE sql AS $$
+    SELECT roskva.drop_slot(p_slot) FROM roskva.region WHERE NOT has_led AND NOT roskva.has_slot(p_slot);
     SELECT pg_create_logical_replication_slot(p_slot, 'pgoutput') FROM roskva.region
     WHERE NOT has_led AND NOT roskva.has_slot(p_slot);
 $$;

@@ -1,0 +1,56 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/roskva/roskva/internal/httpserve"
+	"github.com/roskva/roskva/internal/wire"
+	"github.com/roskva/roskva/region/auth"
+	"github.com/roskva/roskva/replication/doctor"
+	"github.com/roskva/roskva/replication/tables"
+)
+
+// operating lets a request through if it has an API key or an operator token, whether or not this region serves clients.
+func (a *API) operating(next func(http.ResponseWriter, request) error) httpserve.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if _, operator := a.Config.Operator(wire.Bearer(r)); !operator {
+			who, err := a.Auth.Authenticate(r.Context(), wire.Bearer(r))
+			if err != nil {
+				return err
+			}
+			if who.Subject() != auth.ServerSubject {
+				return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "this route needs an API key or an operator token")
+			}
+		}
+		return next(w, request{Request: r, query: r.URL.Query()})
+	}
+}
+
+func (a *API) track(w http.ResponseWriter, r request) error { return a.runJob(w, r, tables.Job{}) }
+
+func (a *API) untrack(w http.ResponseWriter, r request) error {
+	return a.runJob(w, r, tables.Job{Untrack: true})
+}
+
+func (a *API) runJob(w http.ResponseWriter, r request, job tables.Job) error {
+	if err := a.decode(w, r, &job.Track); err != nil {
+		return err
+	}
+	if err := job.Check(); err != nil {
+		return badRequest("%v", err)
+	}
+	done, err := a.Admin.Tables(r.Context(), job)
+	if err == nil {
+		wire.WriteJSON(w, http.StatusOK, wire.Tracked{Tables: done})
+	}
+	return err
+}
+
+func (a *API) doctor(w http.ResponseWriter, r request) error {
+	long, err := r.number("long_ms", doctor.DefaultLong.Milliseconds(), 0, 1<<40)
+	if err == nil {
+		wire.WriteJSON(w, http.StatusOK, wire.Diagnosis{Findings: a.Admin.Doctor(r.Context(), time.Duration(long)*time.Millisecond)})
+	}
+	return err
+}

@@ -1,0 +1,235 @@
+-- +goose Up
+-- +goose StatementBegin
+
+-- The triggers are the only record of what is tracked, so it follows a table through renames, dumps and drops.
+CREATE VIEW roskva.touchers AS
+SELECT oid::regproc AS function, ARRAY(SELECT json_array_elements_text(substring(prosrc FROM '^-- ([^\r\n]*)')::json)) AS templates
+FROM pg_proc WHERE pronamespace = 'roskva'::regnamespace AND prorettype = 'trigger'::regtype AND proname ~ '^touch_[0-9a-f]+$';
+
+CREATE VIEW roskva.tracked AS
+SELECT t.tgrelid::regclass AS relation, f.templates, f.function
+FROM pg_trigger t JOIN roskva.touchers f ON f.function = t.tgfoid WHERE t.tgname = 'roskva' AND t.tgparentid = 0;
+GRANT SELECT ON roskva.tracked, roskva.columns TO PUBLIC;
+
+-- Each tracked table, and its partitions. It reads only catalogs, so it takes no lock on them.
+CREATE VIEW roskva.tracked_parts AS
+WITH RECURSIVE part AS (
+    SELECT relation AS root, relation::oid AS member FROM roskva.tracked
+    UNION ALL
+    SELECT root, i.inhrelid FROM part JOIN pg_inherits i ON i.inhparent = part.member
+)
+SELECT root, member::regclass, c.relfilenode, t.tgenabled IN ('O', 'A') IS TRUE AS fires, t.xmin AS trigger_xid
+FROM part JOIN pg_class c ON c.oid = member LEFT JOIN pg_trigger t ON t.tgrelid = member AND t.tgname = 'roskva';
+
+-- Rows also change with no trigger firing: a partition is attached, detached or truncated, the trigger is disabled for
+-- a while, or the table is dropped or comes back from a dump. Each changes a table's shape.
+CREATE TABLE roskva.shapes (
+    relation oid PRIMARY KEY,
+    patterns text[] NOT NULL,
+    shape    jsonb NOT NULL
+);
+
+CREATE VIEW roskva.shapes_now AS
+SELECT t.relation::oid, roskva.template_patterns(t.templates) AS patterns, s.shape
+FROM roskva.tracked t JOIN (
+    -- A TRUNCATE of the table itself fires its trigger, so its own file is left out.
+    SELECT root, jsonb_object_agg(member::oid, concat_ws(' ', trigger_xid, CASE WHEN member <> root THEN relfilenode END)) AS shape
+    FROM roskva.tracked_parts GROUP BY root
+) s ON s.root = t.relation;
+
+-- Sweeps each table whose shape has changed, other than by a new partition that is empty.
+CREATE FUNCTION roskva.check_shapes() RETURNS void LANGUAGE plpgsql SET lock_timeout = '100ms' SET jit = off AS $$
+DECLARE
+    change record;
+BEGIN
+    FOR change IN
+        SELECT relation, was.shape AS was, was.patterns AS old_patterns, now.shape, now.patterns
+        FROM roskva.shapes was FULL JOIN roskva.shapes_now now USING (relation)
+        WHERE was.shape IS DISTINCT FROM now.shape
+    LOOP
+        BEGIN
+            IF change.shape IS NULL OR NOT change.shape @> change.was OR EXISTS (
+                SELECT FROM jsonb_object_keys(change.shape) member WHERE CASE WHEN NOT change.was ? member THEN pg_relation_size(member::oid) > 0 END
+            ) THEN
+                INSERT INTO roskva.touches (patterns) VALUES (coalesce(change.patterns, change.old_patterns));
+            END IF;
+            DELETE FROM roskva.shapes WHERE relation = change.relation;
+            INSERT INTO roskva.shapes SELECT change.relation, change.patterns, change.shape WHERE change.shape IS NOT NULL
+            ON CONFLICT DO NOTHING;
+        EXCEPTION WHEN lock_not_available THEN
+            NULL; -- A migration is under way, and the next check sees its outcome.
+        END;
+    END LOOP;
+END $$;
+
+-- Records that a table has been tracked or untracked, and drops the trigger functions that it has left unused.
+CREATE FUNCTION roskva.note_tracking(p_table regclass, p_former regproc) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM roskva.shapes WHERE relation = p_table AND NOT EXISTS (SELECT FROM roskva.tracked WHERE relation = p_table);
+    INSERT INTO roskva.shapes SELECT * FROM roskva.shapes_now WHERE relation = p_table ON CONFLICT DO NOTHING;
+    IF EXISTS (SELECT FROM roskva.touchers WHERE function = p_former) AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = p_former) THEN
+        EXECUTE format('DROP FUNCTION %s', p_former);
+    END IF;
+END $$;
+
+-- Finds a table by its name as in SQL, or else letter for letter.
+CREATE FUNCTION roskva.find_table(p_name text) RETURNS regclass LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    name  text;
+    found regclass;
+BEGIN
+    FOREACH name IN ARRAY ARRAY[p_name, quote_ident(btrim(p_name)),
+                                quote_ident(split_part(p_name, '.', 1)) || '.' || quote_ident(substr(p_name, strpos(p_name, '.') + 1))] LOOP
+        BEGIN
+            found := to_regclass(name);
+        EXCEPTION WHEN invalid_name OR syntax_error OR feature_not_supported THEN
+            NULL; -- It is no name in this spelling.
+        END;
+        IF found IS NOT NULL THEN
+            RETURN found;
+        END IF;
+    END LOOP;
+    RAISE undefined_table USING MESSAGE = format('there is no table %L in the database %s', p_name, current_database()),
+        HINT = 'Check its spelling. Outside the search path, write SCHEMA.TABLE.';
+END $$;
+
+-- Says why a table cannot be tracked so, or returns its templates. It changes nothing.
+CREATE FUNCTION roskva.plan_tracking(p_table regclass, p_id text, p_also text[]) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    t pg_class := (SELECT c FROM pg_class c WHERE oid = p_table);
+BEGIN
+    IF t.relkind NOT IN ('r', 'p') OR t.relpersistence = 't' OR t.relnamespace IN ('roskva'::regnamespace, 'pg_catalog'::regnamespace) THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is not a lasting table of the application', p_table),
+            HINT = 'For a view, track the tables that it reads.';
+    ELSIF t.relispartition THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is a partition', p_table),
+            HINT = format('Track %s, which covers all of its partitions.', pg_partition_root(p_table));
+    ELSIF NOT has_table_privilege(p_table, 'TRIGGER') THEN
+        RAISE insufficient_privilege USING MESSAGE = format('the role %I may not put a trigger on %s', current_user, p_table),
+            HINT = format('As its owner, %s, call roskva.track() or run: GRANT TRIGGER ON %s TO %I', t.relowner::regrole, p_table, current_user);
+    ELSIF p_id IS NULL AND roskva.default_template(p_table) IS NULL THEN
+        RAISE invalid_table_definition USING MESSAGE = format('%s has no primary key to make ids from', p_table),
+            HINT = format('Add one, or say which columns name a row: --id %L', roskva.template_literal(t.relname) || '/{COLUMN}');
+    END IF;
+    RETURN ARRAY(SELECT roskva.check_template(p_table, template)
+                 FROM unnest(array_prepend(coalesce(p_id, roskva.default_template(p_table)), p_also)) WITH ORDINALITY u (template, n) ORDER BY n);
+END $$;
+
+-- Runs DDL on a table. While that waits for its lock, the application's statements queue up behind it. So it waits
+-- only for a moment at a time, far below deadlock_timeout, and lets them through in between.
+CREATE FUNCTION roskva.alter_gently(p_table regclass, p_ddl text, p_wait interval) RETURNS void
+LANGUAGE plpgsql SET lock_timeout = '100ms' SET client_min_messages = warning AS $$
+DECLARE
+    give_up timestamptz := clock_timestamp() + p_wait;
+BEGIN
+    LOOP
+        BEGIN
+            EXECUTE p_ddl;
+            RETURN;
+        EXCEPTION WHEN lock_not_available THEN
+            IF (clock_timestamp() < give_up) IS NOT TRUE THEN
+                RAISE lock_not_available USING MESSAGE = format('open transactions have kept the lock on %s for %s', p_table, p_wait),
+                    HINT = 'Try again when they have ended, or wait longer. roskva doctor lists long transactions.';
+            END IF;
+        END;
+        PERFORM pg_sleep(0.2);
+    END LOOP;
+END $$;
+
+-- Signals changes to the table's rows, in place of any earlier tracking. Returns the templates.
+CREATE FUNCTION roskva.track(table_name text, id text DEFAULT NULL, also text[] DEFAULT '{}', wait interval DEFAULT '5 seconds')
+RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE
+    target    regclass := roskva.find_table(table_name);
+    templates text[] := roskva.plan_tracking(target, id, also);
+    former    regproc := (SELECT function FROM roskva.tracked WHERE relation = target);
+    toucher   regproc := roskva.toucher(target, templates);
+BEGIN
+    IF toucher IS DISTINCT FROM former OR 2 > (SELECT count(*) FROM pg_trigger WHERE tgrelid = target AND tgfoid = toucher AND tgenabled IN ('O', 'A')) THEN
+        PERFORM roskva.alter_gently(target, format(
+            'CREATE OR REPLACE TRIGGER roskva AFTER INSERT OR UPDATE OR DELETE ON %1$s FOR EACH ROW EXECUTE FUNCTION %2$s();'
+            'CREATE OR REPLACE TRIGGER roskva_truncate AFTER TRUNCATE ON %1$s EXECUTE FUNCTION %2$s()', target, toucher), wait);
+        PERFORM roskva.note_tracking(target, former);
+    END IF;
+    RETURN templates;
+END $$;
+
+-- The application's tables that are not tracked yet. Those of extensions are left out.
+CREATE FUNCTION roskva.untracked() RETURNS SETOF regclass LANGUAGE sql STABLE AS $$
+    SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace s ON s.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND s.nspname !~ '^(pg_|information_schema$|roskva$)'
+      AND has_schema_privilege(s.oid, 'USAGE') AND c.oid NOT IN (SELECT relation FROM roskva.tracked)
+      AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+    ORDER BY s.nspname, c.relname;
+$$;
+
+-- Tracks every table that is not tracked yet, with default ids. It passes over those that it cannot, and says why.
+CREATE FUNCTION roskva.track_all(wait interval DEFAULT '5 seconds') RETURNS TABLE (table_name text, templates text[], skipped text)
+LANGUAGE plpgsql AS $$
+BEGIN
+    FOR table_name IN SELECT roskva.untracked() LOOP
+        BEGIN
+            templates := roskva.track(table_name, wait => wait);
+            skipped := NULL;
+        EXCEPTION WHEN invalid_table_definition OR insufficient_privilege OR invalid_parameter_value THEN
+            templates := NULL;
+            skipped := SQLERRM;
+        END;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+
+-- Stops signalling the table's changes. Returns whether it was tracked.
+CREATE FUNCTION roskva.untrack(table_name text, wait interval DEFAULT '5 seconds') RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    target regclass := roskva.find_table(table_name);
+    former regproc := (SELECT function FROM roskva.tracked WHERE relation = target);
+BEGIN
+    IF former IS NULL THEN
+        RETURN false;
+    END IF;
+    PERFORM roskva.alter_gently(target, CASE
+        -- Only its owner may drop a table's trigger. Roskva's role, which may have made it by a grant, owns the function.
+        WHEN NOT pg_has_role((SELECT relowner FROM pg_class WHERE oid = target), 'USAGE')
+             AND (SELECT count(*) FROM roskva.tracked WHERE function = former) = 1 THEN format('DROP FUNCTION %s CASCADE', former)
+        ELSE format('DROP TRIGGER roskva ON %1$s; DROP TRIGGER IF EXISTS roskva_truncate ON %1$s', target) END, wait);
+    PERFORM roskva.note_tracking(target, former);
+    RETURN true;
+END $$;
+
+-- Signals every id that the table's templates can make, by one touch, if the calling transaction commits.
+CREATE FUNCTION roskva.publish_table(table_name text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM roskva.touch_table(roskva.find_table(table_name));
+END $$;
+
+CREATE FUNCTION roskva.touch_table(p_table regclass) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO roskva.touches (patterns) SELECT roskva.template_patterns(templates) FROM roskva.tracked WHERE relation = p_table;
+    IF NOT FOUND THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = format('%s is not tracked', p_table), HINT = 'Track it first.';
+    END IF;
+END $$;
+
+-- What keeps tracked tables from being signalled row by row.
+CREATE FUNCTION roskva.tracking_problems() RETURNS TABLE (problem text, remedy text) LANGUAGE sql STABLE SET jit = off AS $$
+    SELECT format('%s has no column "%s", which its template %s names; until that is mended, each write to it signals all ids of that form',
+                  t.relation, part.column_name, template),
+           format('Give the column its name back, or track %s again with templates that fit.', t.relation)
+    FROM roskva.tracked t, unnest(t.templates) template, roskva.template_parts(template) part
+    WHERE part.column_name IS NOT NULL AND NOT EXISTS (SELECT FROM roskva.columns c WHERE c.relation = t.relation AND c.name = part.column_name)
+    UNION ALL
+    SELECT format('changes to %s are not signalled: %s', member,
+                  CASE WHEN trigger_xid IS NULL THEN format('it inherits from %s, but not its trigger', root) ELSE 'its trigger is disabled' END),
+           CASE WHEN trigger_xid IS NULL THEN format('Track %s with the templates of %s.', member, root)
+                ELSE format('Run: ALTER TABLE %s ENABLE TRIGGER roskva', member) END
+    FROM roskva.tracked_parts WHERE NOT fires
+    ORDER BY 1;
+$$;
+
+-- A database's default privileges may withhold these. USAGE on the schema is what lets a role in.
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA roskva TO PUBLIC;
+
+-- +goose StatementEnd
