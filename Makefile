@@ -8,6 +8,8 @@ LINT := bin/golangci-lint-$(LINT_VERSION)
 LINT_INSTALL := $(LINT)
 endif
 
+NPM_INSTALL := client/js/node_modules/.package-lock.json
+
 .PHONY: help build test lint check
 
 help: ## List the targets
@@ -19,14 +21,22 @@ build: ## Build bin/roskva and bin/dnsctl
 test: ## Run every test; needs only Go and PostgreSQL
 	go test -count=1 -timeout 9m ./...
 
-lint: $(LINT_INSTALL) ## Check style, the import rules, the macOS build and go.mod
-	$(LINT) run ./...
+lint: $(LINT_INSTALL) $(NPM_INSTALL) ## Check style, types, the import rules, the macOS build, go.mod and the browser build
+	$(LINT) run --build-tags check ./...
 	GOOS=darwin go vet ./...
 	go mod tidy -diff
+	npm --prefix client/js run lint
 
 # The tests in cmd/ and e2e/ run the programs as processes, which the race detector does not see into.
-check: lint ## Lint, then run the packages' tests under the race detector
+# Those with the tag run one package at a time, since each starts clusters.
+check: lint ## Lint, then run the race detector, the TypeScript tests, and the tests that need further programs
 	go test -race -count=1 -timeout 9m $$(go list ./... | grep -Ev '^github.com/roskva/roskva/(cmd|e2e)(/|$$)')
+	npm --prefix client/js test
+	.ci/with-tools go test -tags check -count=1 -p 1 -timeout 12m -run '^TestCheck' ./...
+
+$(NPM_INSTALL): client/js/package-lock.json
+	@command -v npm >/dev/null || { echo 'this needs Node 20.19 or later, with npm; install them, and put them on PATH' >&2; exit 1; }
+	npm --prefix client/js ci --no-audit --no-fund
 
 bin/golangci-lint-$(LINT_VERSION):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
