@@ -7,6 +7,7 @@ import (
 	"embed"
 	"encoding/json"
 	"net/http"
+	"path"
 	"slices"
 	"time"
 
@@ -42,7 +43,7 @@ func Handler(cfg Config) http.Handler {
 	mux.HandleFunc("POST /token", cfg.token)
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:; connect-src *")
-		http.ServeFileFS(w, r, page, "page"+r.URL.Path)
+		http.ServeFileFS(w, r, page, path.Join("page", r.URL.Path))
 	})
 	return mux
 }
