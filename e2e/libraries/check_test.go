@@ -61,9 +61,8 @@ func badGateway(s *stage) {
 	changed, began := s.puts(watched), time.Now()
 	lasts := func(d time.Duration) {
 		await.That(s, "the outage has lasted", func() bool {
-			resp := must(http.Get(nginx + "/healthz"))
-			if s.must(resp.Body.Close()); resp.StatusCode != http.StatusBadGateway {
-				s.Fatalf("nginx answers %s", resp.Status)
+			if status := s.statusOf(nginx + "/healthz"); status != http.StatusBadGateway {
+				s.Fatalf("nginx answers %d", status)
 			}
 			return time.Since(began) > d
 		})

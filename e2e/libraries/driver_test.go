@@ -179,7 +179,14 @@ func (d *driver) fails(cmd command, status int, code string) {
 func (d *driver) close() {
 	d.t.Helper()
 	d.do(command{Op: "close"})
-	<-d.exited
+	d.await("the driver has exited", func() bool {
+		select {
+		case <-d.exited:
+			return true
+		default:
+			return false
+		}
+	})
 }
 
 // watch watches ids of which the application holds no version.

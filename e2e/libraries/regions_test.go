@@ -58,7 +58,7 @@ func followsRedirect(s *stage, east, west string) {
 
 func regionKilled(s *stage) {
 	regions := s.cluster.Info().Regions
-	if resp := must(http.Get(regions[0].Nodes[0].URL + "/v1/primary")); resp.Body.Close() == nil && resp.StatusCode != http.StatusOK {
+	if s.statusOf(regions[0].Nodes[0].URL+"/v1/primary") != http.StatusOK {
 		slices.Reverse(regions)
 	}
 	primary, successor := regions[0], regions[1]

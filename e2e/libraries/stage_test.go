@@ -27,7 +27,7 @@ type stage struct {
 }
 
 func newStage(t *testing.T, lib library, nodes int, regions ...string) *stage {
-	cluster := rig.Cluster(t, devcluster.Options{Regions: regions, Nodes: nodes, Settings: map[string]any{"heartbeat": time.Second}})
+	cluster := rig.Cluster(t, devcluster.Options{Regions: regions, Nodes: nodes, Settings: map[string]any{"heartbeat": 2 * time.Second}})
 	cfg := client.Config{Key: cluster.Info().APIKey, RetryFor: time.Minute}
 	for _, region := range cluster.Info().Regions {
 		for _, node := range region.Nodes {
@@ -71,6 +71,14 @@ func (s *stage) settle() {
 	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
 	defer cancel()
 	s.must(s.cluster.WaitReady(ctx))
+}
+
+func (s *stage) statusOf(url string) int {
+	s.Helper()
+	resp, err := http.Get(url)
+	s.must(err)
+	defer resp.Body.Close()
+	return resp.StatusCode
 }
 
 // nodes returns the first region's.

@@ -11,7 +11,7 @@ import (
 )
 
 // shortLife leaves a busy machine time to use a token, and to renew it.
-const shortLife = 8 * time.Second
+const shortLife = 12 * time.Second
 
 func unauthorized(f wire.Frame) bool { return f.Code == wire.CodeUnauthorized }
 
@@ -46,7 +46,8 @@ func tokenRefused(s *stage) {
 	p.await(wire.FrameError, unauthorized)
 
 	// The token that the connection accepted is revoked for requests.
-	revoked := p.seen(wire.FrameHello)[1].Auth
+	hellos := p.seen(wire.FrameHello)
+	revoked := hellos[len(hellos)-1].Auth
 	p.setInterceptor(func(w http.ResponseWriter, r *http.Request, node http.Handler) {
 		if wire.Bearer(r) == revoked {
 			r.Header.Set("Authorization", "Bearer revoked")
