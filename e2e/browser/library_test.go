@@ -13,10 +13,11 @@ import (
 	"github.com/roskva/roskva/internal/await"
 )
 
-// newClient is an expression that makes a client beside the page's own. options are further fields of its options.
-func newClient(options string) string {
-	return `await import("./roskva.js").then(({Roskva, sessionStore}) => new Roskva({` + options +
-		`, token: async () => (await fetch("token", {method: "POST"})).text()}))`
+// beside is an expression that runs body beside the page's own code, with the library and a token at hand.
+func beside(body string, args ...any) string {
+	return `await (async () => {
+		const {Roskva, sessionStore} = await import("./roskva.js");
+		const token = await (await fetch("token", {method: "POST"})).text();` + fmt.Sprintf(body, args...) + `})()`
 }
 
 func TestCheckAWriteThatMeetsA307ReachesTheServingRegion(t *testing.T) {
@@ -42,12 +43,10 @@ func TestCheckAWriteThatMeetsA307ReachesTheServingRegion(t *testing.T) {
 	// A client that knows only east learns of west from the `move` that answers its WebSocket.
 	for _, urls := range []string{fmt.Sprintf("[%q, %q]", east, west), fmt.Sprintf("[%q]", east)} {
 		tab.eval(`spy.replies = []`)
-		// The token is there before the write, so that the write is under way before any `move` can have come.
-		version := tab.eval(fmt.Sprintf(`await (async () => {
-			const [{Roskva}, token] = [await import("./roskva.js"), await (await fetch("token", {method: "POST"})).text()];
+		// The write is under way before any `move` can have come.
+		version := tab.eval(beside(`
 			const roskva = new Roskva({urls: %s, token});
-			return (await roskva.put("kitchen/note", %q).finally(() => roskva.close())).version;
-		})()`, urls, urls))
+			return (await roskva.put("kitchen/note", %q).finally(() => roskva.close())).version;`, urls, urls))
 		puts := `spy.replies.filter(reply => reply.startsWith("PUT"))`
 		tab.is(puts+`.at(0)`, "PUT "+east+" opaqueredirect 0")
 		tab.is(puts+`.at(-1)`, "PUT "+west+" cors 200")
@@ -61,7 +60,7 @@ func TestCheckAWriteThatMeetsA307ReachesTheServingRegion(t *testing.T) {
 
 func TestCheckThePageRenewsItsJWTOnTheOpenConnection(t *testing.T) {
 	k := newKitchen(t, oneNode)
-	k.tokenLife = 6 * time.Second
+	k.tokenLife = 10 * time.Second
 	tab := k.open()
 	// By the third renewal, the first JWT has expired.
 	tab.becomes(`spy.sockets[0].sent.filter(type => type == "auth").length >= 3`, "true")
@@ -73,11 +72,10 @@ func TestCheckThePageRenewsItsJWTOnTheOpenConnection(t *testing.T) {
 func TestCheckAReloadedTabResumesFromItsSessionStore(t *testing.T) {
 	k := newKitchen(t, oneNode)
 	tab := k.open()
-	start := fmt.Sprintf(`await (async () => {
+	start := beside(`
 		globalThis.heard = [];
-		const roskva = %s;
-		for (const number of [1, 2]) roskva.watch("kitchen/orders/" + number, ({id}) => heard.push(id));
-	})()`, newClient(fmt.Sprintf("urls: %q, store: sessionStore()", tab.node())))
+		const roskva = new Roskva({urls: %q, token, store: sessionStore()});
+		for (const number of [1, 2]) roskva.watch("kitchen/orders/" + number, ({id}) => heard.push(id));`, tab.node())
 	tab.eval(start)
 	tab.becomes(`heard.length`, "2")
 	// This is what a duplicate of the tab would get.

@@ -60,14 +60,15 @@ export class Endpoints {
     return this.#all().find((base) => url.startsWith(`${base}/v1/`));
   }
 
-  /** The address to try next. */
-  pick(): string {
+  /** The address to try next. Those in avoid are passed over while there is another that works. */
+  pick(avoid?: ReadonlySet<string>): string {
     const all = this.#all();
     const turn = (url: string) => this.#circuits.get(url)?.turn ?? 0;
-    const first = [this.home, this.#lastGood].find((url) => url !== undefined && this.#closed(url));
-    if (first !== undefined) return first;
     const closed = all.filter((url) => this.#closed(url));
-    return (closed.length > 0 ? closed : all).reduce((a, b) => (turn(b) < turn(a) ? b : a));
+    const untried = closed.filter((url) => !avoid?.has(url));
+    const choice = untried.length > 0 ? untried : closed;
+    const first = [this.home, this.#lastGood].find((url) => url !== undefined && choice.includes(url));
+    return first ?? (choice.length > 0 ? choice : all).reduce((a, b) => (turn(b) < turn(a) ? b : a));
   }
 
   failed(url: string): void {

@@ -62,7 +62,7 @@ export class Http {
       let inDoubt = false;
       let refusals = 0;
       while (!signal.aborted) {
-        const base = this.endpoints.pick();
+        const base = this.endpoints.pick(last?.code === "version_not_reached" ? tried : undefined);
         tried.add(base);
         const outcome = await this.#try(base, call, signal);
         if (!("error" in outcome)) return outcome;
@@ -114,11 +114,13 @@ export class Http {
       const detail = `${base} does not serve now, and neither does any other known address; add the other regions to urls`;
       return { error: new RoskvaError("redirected", detail, { status: 307 }) };
     }
-    if (status >= 500) this.endpoints.failed(base);
-    else this.endpoints.succeeded(base);
+    if (status < 500) this.endpoints.succeeded(base);
     if (status < 300) return reply;
     if (status === 401) this.credentials.refused(token);
     const error = problem(base, reply);
+    // A node that lacks a version may be right, for a failover may have stranded it. The read after the "unknown" that
+    // follows must go to that node, and not to a region that still holds the version.
+    if (status >= 500 && error.code !== "version_not_reached") this.endpoints.failed(base);
     if (status < 500 && ![401, 408, 429].includes(status)) throw error;
     return { error, retryAfterMs: retryAfter(reply.headers.get("Retry-After") ?? "") };
   }

@@ -92,6 +92,19 @@ test("the circuit to the connection's own node stays open for longer after each 
   expect(calls.filter(({ url }) => url.startsWith(east)).length).toBe(5);
 });
 
+test("a version that its own node lacks is sought elsewhere, and the next read is from its own node again", async () => {
+  const { client } = start();
+  await accept();
+  const calls = serve(({ url }) =>
+    url === `${east}/v1/objects/a?min_version=9`
+      ? problem(503, "version_not_reached")
+      : new Response("", { headers: { ETag: '"1"' } }),
+  );
+  await outcome(client.get("a", { minVersion: 9 }));
+  await outcome(client.get("a"));
+  expect(calls.map(({ url }) => new URL(url).origin)).toEqual([east, west, east]);
+});
+
 test("get tells a value, no value and no object apart", async () => {
   const { client } = start();
   const replies = [
