@@ -56,6 +56,7 @@ type Kind string
 
 // The decisions that controllers make.
 const (
+	Begin   Kind = "begin"   // set Begun; the region is one that has the history
 	Add     Kind = "add"     // make the region a successor, at the primary's request
 	Drop    Kind = "drop"    // make it none, at the primary's request
 	Promote Kind = "promote" // make the successor primary

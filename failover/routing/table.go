@@ -33,9 +33,6 @@ type Table struct {
 	Regions    []Region `json:"regions"`
 }
 
-// Begin is the decision that sets Begun. Its region is one that has the history.
-const Begin Kind = "begin"
-
 // Region is one row of the table.
 type Region struct {
 	Name   string    `json:"name"`

@@ -8,6 +8,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
+// maxIDBytes stays below the size of an entry in a B-tree, which is a third of a page.
+const maxIDBytes = 2600
+
 // NodeFlags adds the flags that LoadNode reads.
 func NodeFlags(flags *pflag.FlagSet) {
 	defaults := DefaultNode()
@@ -59,6 +62,9 @@ func (n *Node) checkOwnSettings(p *problems) {
 		p.origin(fmt.Sprintf("cors_origins[%d]", i), &n.CORSOrigins[i])
 	}
 	positive(p, "limits.id_bytes", n.Limits.IDBytes)
+	if n.Limits.IDBytes > maxIDBytes {
+		p.add("limits.id_bytes", "it is %d; PostgreSQL indexes ids of up to %d bytes", n.Limits.IDBytes, maxIDBytes)
+	}
 	positive(p, "limits.value_bytes", n.Limits.ValueBytes)
 	positive(p, "limits.objects", n.Limits.Objects)
 	positive(p, "limits.body_bytes", n.Limits.BodyBytes)

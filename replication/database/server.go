@@ -7,6 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/roskva/roskva/internal/wire"
 )
@@ -28,16 +29,27 @@ type Server struct {
 	MayCreate       bool
 }
 
-// Inspect connects once, and writes nothing.
+// Inspect writes nothing. Of several hosts in the DSN, it looks at the one that is no standby.
 func Inspect(ctx context.Context, dsn string) (Server, error) {
-	const cannotConnectNow = "57P03"
 	cfg, err := parse(dsn)
 	if err != nil {
 		return Server{}, err
 	}
 	cfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
+	server, err := inspect(ctx, cfg.ConnConfig)
+	if server.Standby {
+		cfg.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+		if primary, err := inspect(ctx, cfg.ConnConfig); err == nil {
+			return primary, nil
+		}
+	}
+	return server, err
+}
+
+func inspect(ctx context.Context, cfg *pgx.ConnConfig) (Server, error) {
+	const cannotConnectNow = "57P03"
 	conn, err := backoff.Retry(ctx, func() (*pgx.Conn, error) {
-		conn, err := pgx.ConnectConfig(ctx, cfg.ConnConfig)
+		conn, err := pgx.ConnectConfig(ctx, cfg)
 		if err != nil && SQLState(err) != cannotConnectNow {
 			err = backoff.Permanent(err)
 		}

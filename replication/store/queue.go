@@ -9,6 +9,7 @@ import (
 // Bounds of the queue, and of one commit. A commit always takes at least one write, however large.
 const (
 	maxWaiting      = 10_000
+	maxWaitingBytes = 256 << 20
 	maxBatchWrites  = 500
 	maxBatchChanges = 5_000
 	maxBatchBytes   = 8 << 20
@@ -29,14 +30,16 @@ type queue struct {
 
 	mu      sync.Mutex
 	waiting []*write // guarded by mu
+	bytes   int      // of waiting; guarded by mu
 }
 
 func (q *queue) add(w *write) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) >= maxWaiting {
+	if len(q.waiting) >= maxWaiting || q.bytes >= maxWaitingBytes {
 		return false
 	}
+	q.bytes += w.size()
 	q.waiting = append(q.waiting, w)
 	q.signal()
 	return true
@@ -59,7 +62,13 @@ func (q *queue) take(ctx context.Context) []*write {
 		}
 		var b batch
 		q.mu.Lock()
-		q.waiting = slices.DeleteFunc(q.waiting, func(w *write) bool { return w.abandoned() || b.admit(w) })
+		q.waiting = slices.DeleteFunc(q.waiting, func(w *write) bool {
+			leaves := w.abandoned() || b.admit(w)
+			if leaves {
+				q.bytes -= w.size()
+			}
+			return leaves
+		})
 		if len(q.waiting) > 0 {
 			q.signal()
 		}
@@ -68,6 +77,13 @@ func (q *queue) take(ctx context.Context) []*write {
 			return b.writes
 		}
 	}
+}
+
+func (w *write) size() (bytes int) {
+	for _, change := range w.Changes {
+		bytes += len(change.ID) + len(change.Value)
+	}
+	return bytes
 }
 
 func (w *write) abandoned() bool {
@@ -99,7 +115,7 @@ func (b *batch) admit(w *write) bool {
 	b.writes, b.keys[w.Key] = append(b.writes, w), true
 	for _, change := range w.Changes {
 		b.ids[change.ID] = true
-		b.bytes += len(change.ID) + len(change.Value)
 	}
+	b.bytes += w.size()
 	return true
 }

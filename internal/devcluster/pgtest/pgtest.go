@@ -28,6 +28,25 @@ func Start(t testing.TB, settings ...string) *postgres.Server {
 // StartFrom is Start with the programs in the folder bin.
 func StartFrom(t testing.TB, bin string, settings ...string) *postgres.Server {
 	t.Helper()
+	server := prepare(t, bin, settings)
+	if err := server.Start(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return server
+}
+
+// Copy returns a base backup of source, as a server that has not started. If standby is set, it will follow source.
+func Copy(t testing.TB, source *postgres.Server, standby bool, settings ...string) *postgres.Server {
+	t.Helper()
+	server := prepare(t, filepath.Dir(source.Program("postgres")), settings)
+	if err := server.CopyFrom(t.Context(), source, standby); err != nil {
+		t.Fatal(err)
+	}
+	return server
+}
+
+func prepare(t testing.TB, bin string, settings []string) *postgres.Server {
+	t.Helper()
 	var pool ports.Pool
 	t.Cleanup(pool.Release)
 	port, err := pool.Reserve("127.0.0.1")
@@ -48,9 +67,6 @@ func StartFrom(t testing.TB, bin string, settings ...string) *postgres.Server {
 			t.Error(err)
 		}
 	})
-	if err := server.Start(t.Context()); err != nil {
-		t.Fatal(err)
-	}
 	return server
 }
 

@@ -51,7 +51,7 @@ func (s *Server) spawn(name, program string, args ...string) (*proc.Process, err
 	defer dir.Close()
 	return proc.Start(proc.Spec{
 		Name:  name,
-		Path:  s.config.Bin + "/" + program,
+		Path:  s.Program(program),
 		Args:  args,
 		Env:   append(proc.Environ("PG", "ROSKVA_"), "LC_ALL=C"),
 		Dir:   "/",

@@ -72,10 +72,19 @@ CREATE FUNCTION roskva.has_slot(p_slot text) RETURNS boolean LANGUAGE sql
 RETURN EXISTS (SELECT FROM pg_replication_slots
                WHERE slot_name = p_slot AND database = current_database() AND wal_status IS DISTINCT FROM 'lost');
 
-CREATE FUNCTION roskva.drop_slot(p_slot text) RETURNS void LANGUAGE sql AS $$
-    SELECT pg_terminate_backend(active_pid, 2000) FROM pg_replication_slots WHERE slot_name = p_slot AND active;
-    SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = p_slot AND database = current_database();
-$$;
+-- Drops a slot if it is there. A subscriber that is thrown off comes back at once, but then waits before the next try.
+CREATE FUNCTION roskva.drop_slot(p_slot text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    FOR attempt IN 1..20 LOOP
+        BEGIN
+            PERFORM pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = p_slot AND database = current_database();
+            RETURN;
+        EXCEPTION WHEN object_in_use THEN
+            PERFORM pg_terminate_backend(active_pid, 1000) FROM pg_replication_slots WHERE slot_name = p_slot AND active;
+        END;
+    END LOOP;
+    PERFORM pg_drop_replication_slot(p_slot);
+END $$;
 
 -- Makes a slot, unless it would start later than this region's first entry: it would then skip entries silently.
 CREATE FUNCTION roskva.create_slot(p_slot text) RETURNS void LANGUAGE sql AS $$
