@@ -18,6 +18,9 @@ import (
 	"github.com/roskva/roskva/internal/wire"
 )
 
+// unknown is what a watcher holds in place of a version after it was told to read again.
+const unknown = -1
+
 // watcher is one connection to one node. It never reconnects.
 type watcher struct {
 	node node
@@ -48,6 +51,7 @@ func (w *watcher) connect(ids []string) {
 	ctx := w.node.t.Context()
 	conn, _, err := websocket.Dial(ctx, w.node.url+"/v1/connect", nil) //nolint:bodyclose // The library closes it.
 	check(err)
+	conn.SetReadLimit(-1)
 	objects := map[string]*int64{}
 	for _, id := range ids {
 		objects[id] = nil
@@ -79,6 +83,8 @@ func (w *watcher) stream(ids []string) {
 				check(json.Unmarshal([]byte(data), &event))
 				if event.Version != nil {
 					event.Changed = map[string]int64{event.ID: *event.Version}
+				} else if event.ID != "" {
+					event.Unknown = []string{event.ID}
 				}
 				w.take(event.Frame)
 			}
@@ -91,6 +97,9 @@ func (w *watcher) take(frame wire.Frame) {
 	defer w.mu.Unlock()
 	for id, version := range frame.Changed {
 		w.versions[id] = version
+	}
+	for _, id := range frame.Unknown {
+		w.versions[id] = unknown
 	}
 	if frame.Stale != nil {
 		w.stale = *frame.Stale

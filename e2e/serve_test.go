@@ -19,19 +19,23 @@ import (
 // serve runs `roskva serve` in home with nothing but a database, and finds its address and key in what it prints.
 func serve(t *testing.T, home, dsn string) (n node, stop func()) {
 	stop = background(t, home, "serve", "--database", dsn, "--listen", "127.0.0.1:0")
+	return served(t, home), stop
+}
+
+func served(t *testing.T, home string) node {
 	var printed []string
 	await.That(t, "serve has printed its key", func() bool {
 		printed = regexp.MustCompile(`ROSKVA_URL=(\S+) ROSKVA_KEY=(\S+)\n`).FindStringSubmatch(string(must(os.ReadFile(filepath.Join(home, "roskva.log")))))
 		return printed != nil
 	})
-	n = node{t: t, name: "local-1", url: printed[1], key: printed[2]}
+	n := node{t: t, name: "local-1", url: printed[1], key: printed[2]}
 	await.That(t, "the node is ready", func() bool { return n.do("GET", "/readyz", "").status == 200 })
-	return n, stop
+	return n
 }
 
 func count(t *testing.T, dsn, sql string) (n int) {
 	conn := must(pgx.Connect(t.Context(), dsn))
-	check(conn.QueryRow(t.Context(), sql).Scan(&n))
+	check(conn.QueryRow(t.Context(), sql, pgx.QueryExecModeSimpleProtocol).Scan(&n))
 	check(conn.Close(t.Context()))
 	return n
 }
@@ -39,7 +43,7 @@ func count(t *testing.T, dsn, sql string) (n int) {
 func TestOneNodeOnAStockDatabase(t *testing.T) {
 	server, home := pgtest.Start(t), t.TempDir()
 	n, stop := serve(t, home, server.DSN())
-	for name, test := range map[string]func(*testing.T, node){"objects": objects, "odd ids": oddIDs, "lists": lists, "idempotency": idempotency} {
+	for name, test := range map[string]func(*testing.T, node){"objects": objects, "odd ids": oddIDs, "lists": lists, "idempotency": idempotency, "txn": transactions} {
 		t.Run(name, func(t *testing.T) { test(t, node{t, n.name, n.url, n.key}) })
 	}
 	t.Run("bad input", func(t *testing.T) {
@@ -51,7 +55,7 @@ func TestOneNodeOnAStockDatabase(t *testing.T) {
 		}
 	})
 	n.do("GET", "/healthz", "").want(t, 200, "")
-	n.do("GET", "/v1/status", "").want(t, 200, `"primary":"local","successors":[]`)
+	n.do("GET", "/v1/status", "").want(t, 200, `"epoch":1,"primary":"local"`)
 
 	// It rides out a crash of its database, with the same connections to its clients.
 	watchers := watch([]node{n}, "kept")
@@ -63,7 +67,10 @@ func TestOneNodeOnAStockDatabase(t *testing.T) {
 	allHear(watchers, "kept", version, "yes")
 
 	stop()
-	n, _ = serve(t, home, server.DSN())
+	key := n.key
+	if n, _ = serve(t, home, server.DSN()); n.key != key {
+		t.Error("the key has changed")
+	}
 	n.wantValue("kept", version, "yes")
 }
 
@@ -154,7 +161,17 @@ func badInput(t *testing.T, n node) {
 		{"PUT", "/v1/objects/a?durability=all", "", nil, 400, "durability"},
 		{"POST", "/v1/publish", `{"ids": ["a"`, nil, 400, "JSON"},
 		{"POST", "/v1/publish", `{"ids": "a"}`, nil, 400, "JSON"},
-		{"POST", "/v1/publish", `{"id": ["a"]}`, nil, 400, "no id"},
+		{"POST", "/v1/publish", `{"id": ["a"]}`, nil, 400, "unknown field"},
+		{"POST", "/v1/publish", `{"ids": []}`, nil, 400, "no id"},
+		{"POST", "/v1/publish", `{"ids": ["a"]} {"ids": ["b"]}`, nil, 400, "goes on"},
+		{"POST", "/v1/read", manyIDs(10_001), nil, 413, "limits.objects"},
+		{"POST", "/v1/txn", `{}`, nil, 400, "no object"},
+		{"POST", "/v1/txn", `{"iff": {"a": 1}, "put": {"a": 1}}`, nil, 400, "iff"},
+		{"POST", "/v1/txn", `{"if": {"a": null}, "put": {"a": 1}}`, nil, 400, "no version"},
+		{"POST", "/v1/txn", `{"if": {"a": -1}, "put": {"a": 1}}`, nil, 400, "no version"},
+		{"POST", "/v1/txn", `{"put": {"a": 1}, "delete": ["a"]}`, nil, 400, "both"},
+		{"POST", "/v1/txn", `{"put": {"a": 1, "_sweep/%": 1}}`, nil, 403, "Roskva's own"},
+		{"POST", "/v1/txn", `{"put": {"a": 1, "b": "` + strings.Repeat("x", 1<<20) + `"}}`, nil, 413, "limits.value_bytes"},
 		{"POST", "/v1/publish", "{\"ids\": [\"a\xff\"]}", nil, 400, "not UTF-8"},
 		{"POST", "/v1/publish", `{"ids": ["a", ""]}`, nil, 400, "empty"},
 		{"POST", "/v1/publish", manyIDs(10_001), nil, 413, "limits.objects"},
