@@ -152,6 +152,41 @@ func TestTheCutIsExact(t *testing.T) {
 	}
 }
 
+func TestTheCutIsFoundWithoutReadingTheWholeLog(t *testing.T) {
+	t.Parallel()
+	regions := linked(t, 2)
+	east, west := regions[0], regions[1]
+	ids := make([]string, 5000)
+	for i := range ids {
+		ids[i] = fmt.Sprint("old/", i)
+	}
+	bulk := east.begin(pgx.ReadCommitted)
+	check(publishIn(t, bulk, ids...))
+	check(bulk.Commit(t.Context()))
+	east.pulse()
+	west.awaitVersion("listed", east.put("listed", ""))
+	west.pause(east)
+	east.put("stranded", "")
+	entriesRead := func(r *region, sql string, args ...any) (n int) {
+		const read = "SELECT seq_tup_read + idx_tup_fetch + (SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) " +
+			"FROM pg_index WHERE indrelid = relid) FROM pg_stat_xact_user_tables WHERE relid = 'roskva.log'::regclass"
+		var before int
+		tx := r.begin(pgx.ReadCommitted)
+		check(tx.QueryRow(t.Context(), read).Scan(&before))
+		must(tx.Exec(t.Context(), sql, args...))
+		check(tx.QueryRow(t.Context(), read).Scan(&n))
+		check(tx.Commit(t.Context()))
+		return n - before
+	}
+	if n := entriesRead(west, "SELECT roskva.holdings()"); n == 0 || n > 100 {
+		t.Errorf("the cut took %d entries", n)
+	}
+	cut := must(west.lead(2).fence.Cut(t.Context()))
+	if n := entriesRead(east, "SELECT roskva.compare($1)", cut.Transactions); n == 0 || n > 100 {
+		t.Errorf("comparing took %d entries", n)
+	}
+}
+
 func TestAThirdRegionEntersAnEpochOnlyAtItsCut(t *testing.T) {
 	t.Parallel()
 	for name, heartbeat := range map[string]bool{"the tail is listed": false, "the tail is behind a heartbeat": true} {

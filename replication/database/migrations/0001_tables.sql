@@ -50,6 +50,7 @@ CREATE TABLE roskva.log (
     detail     jsonb
 );
 CREATE INDEX ON roskva.log (xid);
+CREATE INDEX ON roskva.log (epoch, origin_xid);
 
 -- Cuts, heartbeats and probes change no data, so they are never stranded.
 CREATE FUNCTION roskva.is_data(kind text) RETURNS boolean LANGUAGE sql IMMUTABLE

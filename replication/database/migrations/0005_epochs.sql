@@ -1,33 +1,54 @@
 -- +goose Up
 -- +goose StatementBegin
 
+-- The changes of an epoch whose transactions are not visible in a snapshot of that epoch's primary. A promotion
+-- waits for this, so it must not read the whole log.
+CREATE FUNCTION roskva.data_outside(p_epoch bigint, p_snapshot pg_snapshot) RETURNS TABLE (origin_xid xid8, request integer)
+LANGUAGE sql STABLE SET enable_seqscan = off SET jit = off AS $$
+    SELECT origin_xid, request FROM (
+        SELECT x, x FROM pg_snapshot_xip(p_snapshot) x
+        UNION ALL
+        SELECT pg_snapshot_xmax(p_snapshot), '9223372036854775807'
+    ) span (first, last), LATERAL (
+        SELECT origin_xid, request FROM roskva.log
+        WHERE epoch = p_epoch AND origin_xid BETWEEN first AND last AND roskva.is_data(kind) OFFSET 0
+    ) entry;
+$$;
+
 -- Exactly which transactions this database has, as {epoch: {snapshot, mark, extra}}: of each epoch, those visible
 -- in the snapshot of its last heartbeat, and those listed in extra. A cut is the holdings of the region that began
 -- an epoch, at that moment.
 CREATE FUNCTION roskva.holdings() RETURNS jsonb LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN e.epoch = 0 THEN e.cut ELSE e.cut || jsonb_build_object(e.epoch, jsonb_build_object(
-        'snapshot', e.snapshot::text, 'mark', e.mark, 'extra', ARRAY(
-            SELECT DISTINCT l.origin_xid::text FROM roskva.log l
-            WHERE l.epoch = e.epoch AND roskva.is_data(l.kind) AND NOT pg_visible_in_snapshot(l.origin_xid, e.snapshot))))
+        'snapshot', e.snapshot::text, 'mark', e.mark,
+        'extra', ARRAY(SELECT DISTINCT origin_xid::text FROM roskva.data_outside(e.epoch, e.snapshot) ORDER BY 1)))
     END FROM roskva.epoch e;
 $$;
 
--- Whether one epoch's part of a cut has the transaction.
-CREATE FUNCTION roskva.holds(p_part jsonb, p_xid xid8) RETURNS boolean LANGUAGE sql STABLE
-RETURN coalesce(pg_visible_in_snapshot(p_xid, (p_part ->> 'snapshot')::pg_snapshot) OR p_part -> 'extra' ? p_xid::text, false);
+-- The snapshot in one epoch's part of a cut. A part that is missing shows nothing.
+CREATE FUNCTION roskva.part_snapshot(p_part jsonb) RETURNS pg_snapshot LANGUAGE sql STABLE
+RETURN coalesce(p_part ->> 'snapshot', '1:1:')::pg_snapshot;
+
+-- The transactions that a part lists beside its snapshot.
+CREATE FUNCTION roskva.part_extra(p_part jsonb) RETURNS SETOF xid8 LANGUAGE sql STABLE AS $$
+    SELECT jsonb_array_elements_text(p_part -> 'extra')::xid8;
+$$;
 
 -- How this database differs from a cut: how many requests it holds beyond it, and whether it lacks any within it.
 -- Two heartbeats with one mark saw the same data, so missing only heartbeats is no lack.
-CREATE FUNCTION roskva.compare(p_cut jsonb, OUT stranded bigint, OUT short boolean) LANGUAGE sql STABLE AS $$
-    WITH mine AS MATERIALIZED (SELECT roskva.holdings() AS parts)
+CREATE FUNCTION roskva.compare(p_cut jsonb, OUT stranded bigint, OUT short boolean) LANGUAGE sql STABLE SET jit = off AS $$
+    WITH held AS MATERIALIZED (SELECT roskva.holdings() AS parts)
     SELECT (
-        SELECT count(DISTINCT (l.epoch, l.origin_xid, l.request)) FROM roskva.log l
-        WHERE roskva.is_data(l.kind) AND NOT roskva.holds(p_cut -> l.epoch::text, l.origin_xid)
+        SELECT count(*) FROM held, jsonb_each(held.parts) mine, LATERAL (
+            SELECT DISTINCT * FROM roskva.data_outside(mine.key::bigint, roskva.part_snapshot(p_cut -> mine.key))
+            WHERE origin_xid NOT IN (SELECT roskva.part_extra(p_cut -> mine.key))
+        ) beyond WHERE mine.value IS DISTINCT FROM p_cut -> mine.key
     ), EXISTS (
-        SELECT FROM mine, jsonb_each(p_cut) theirs
-        WHERE coalesce((mine.parts -> theirs.key ->> 'mark')::bigint, 0) < (theirs.value ->> 'mark')::bigint
-           OR EXISTS (SELECT FROM jsonb_array_elements_text(theirs.value -> 'extra') x
-                      WHERE NOT roskva.holds(mine.parts -> theirs.key, x::xid8))
+        SELECT FROM held, jsonb_each(p_cut) theirs
+        WHERE coalesce((held.parts -> theirs.key ->> 'mark')::bigint, 0) < (theirs.value ->> 'mark')::bigint OR EXISTS (
+            SELECT FROM (SELECT roskva.part_extra(theirs.value) EXCEPT SELECT roskva.part_extra(held.parts -> theirs.key)) unlisted (xid),
+                        roskva.part_snapshot(held.parts -> theirs.key) snapshot
+            WHERE NOT pg_visible_in_snapshot(xid, snapshot))
     );
 $$;
 
