@@ -122,6 +122,10 @@ func (t *tender) tend(ctx context.Context) error {
 	table := db.Ledger.Table
 	primary := table.Primary == t.region.Name
 	if !t.subscribed {
+		// A node answers only once its region has published. Subscribing earlier would make PostgreSQL log the DSN.
+		if _, err := t.offer(ctx); err != nil {
+			return err
+		}
 		if err := t.Ends.Subscribe(ctx, peerOf(t.region)); err != nil {
 			if primary && db.Progress.Epoch == 0 {
 				t.block(obstacle{table.Epoch, fmt.Sprintf("its database cannot subscribe to that of %s: %v", t.region.Name, err)})
@@ -153,10 +157,9 @@ func (t *tender) diagnose(ctx context.Context, db rules.Reading) (string, error)
 	if t.progress = db.Progress; moved || db.Ours {
 		return "", nil
 	}
-	t.turn++
-	offer, err := peer.CallAny[Offer](ctx, t.Peers, t.Config.PeersOf(t.region.Name, t.turn), PathOffer, t.Config.Home().Number)
+	offer, err := t.offer(ctx)
 	if err != nil {
-		return "", fmt.Errorf("ask %s for its cut: %w", t.region.Name, err)
+		return "", err
 	}
 	gap, err := t.Ledger.fence.Compare(ctx, offer.Cut)
 	switch {
@@ -170,6 +173,15 @@ func (t *tender) diagnose(ctx context.Context, db rules.Reading) (string, error)
 		return fmt.Sprintf("its database lacks writes that %s had when it took over", t.region.Name), nil
 	}
 	return "", nil
+}
+
+func (t *tender) offer(ctx context.Context) (Offer, error) {
+	t.turn++
+	offer, err := peer.CallAny[Offer](ctx, t.Peers, t.Config.PeersOf(t.region.Name, t.turn), PathOffer, t.Config.Home().Number)
+	if err != nil {
+		return offer, fmt.Errorf("ask a node of %s: %w", t.region.Name, err)
+	}
+	return offer, nil
 }
 
 func peerOf(region config.Region) link.Peer {
