@@ -114,6 +114,10 @@ func TestAFrozenPrimaryComesBackFenced(t *testing.T) {
 	}
 	signalEast(syscall.SIGSTOP)
 	defer signalEast(syscall.SIGCONT)
+	// A process runs on until it has taken the signal, and could commit a write in that time.
+	for _, n := range c.Info().Regions[0].Nodes {
+		must(syscall.Wait4(n.PID, nil, syscall.WUNTRACED, nil))
+	}
 	queued := make(chan reply)
 	for _, n := range c.east {
 		go func() { queued <- n.do("PUT", "/v1/objects/queued", n.name) }()

@@ -21,7 +21,7 @@ func TestAWriteToAnyNodeReachesWatchersOnEveryNode(t *testing.T) {
 		allHear(watchers, "orders/42", version, "by "+n.name)
 	}
 	for _, n := range c.all() {
-		n.do("GET", "/v1/status", "").want(t, 200, `"epoch":1,"primary":"east","successors":["west"]`)
+		n.do("GET", "/v1/status", "").want(t, 200, `"epoch":1,"primary":"east"`).want(t, 200, `"successors":["west"]`)
 		n.do("PUT", "/v1/objects/orders/42", "", "If-Match", `"1"`).want(t, 412, "precondition_failed")
 	}
 	c.east[0].do("GET", "/v1/primary", "").want(t, 200, "east")

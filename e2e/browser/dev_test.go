@@ -15,28 +15,33 @@ import (
 	"github.com/roskva/roskva/internal/await"
 )
 
-func TestCheckDevLinksToAPageThatWorks(t *testing.T) {
-	dir := t.TempDir()
-	log, err := os.Create(filepath.Join(dir, "dev.log"))
+// start runs roskva in dir until the test ends. It waits for pattern in the output, and returns the submatches.
+func start(t *testing.T, dir, pattern string, args ...string) (printed []string) {
+	log, err := os.Create(filepath.Join(dir, "roskva.log"))
 	must(t, err)
 	defer log.Close()
-	dev := exec.Command(rig.Program("roskva"), "dev", "--port", "0", "--nodes", "1")
-	dev.Dir, dev.Stdout, dev.Stderr = dir, log, log
-	must(t, dev.Start())
+	cmd := exec.Command(rig.Program("roskva"), args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	must(t, cmd.Start())
 	var output []byte
 	t.Cleanup(func() {
-		must(t, dev.Process.Signal(os.Interrupt))
-		if err := dev.Wait(); err != nil || t.Failed() {
-			t.Errorf("roskva dev ended with %v:\n%s", err, output)
+		must(t, cmd.Process.Signal(os.Interrupt))
+		if err := cmd.Wait(); err != nil || t.Failed() {
+			t.Errorf("roskva %s ended with %v:\n%s", args[0], err, output)
 		}
 	})
-	link := regexp.MustCompile(`order screen: (http://\S+)\n`)
-	await.That(t, "roskva dev has printed its link", func() bool {
+	await.That(t, "roskva has printed "+pattern, func() bool {
 		output, err = os.ReadFile(log.Name())
-		return err == nil && link.Match(output)
+		printed = regexp.MustCompile(pattern).FindStringSubmatch(string(output))
+		return printed != nil
 	})
+	return printed
+}
 
-	tab := openTab(t, string(link.FindSubmatch(output)[1])+"?region=west")
+func TestCheckDevLinksToAPageThatWorks(t *testing.T) {
+	dir := t.TempDir()
+	link := start(t, dir, `order screen: (http://\S+)\n`, "dev", "--port", "0", "--nodes", "1")[1]
+	tab := openTab(t, link+"?region=west")
 	tab.showsStatus("live west")
 	tab.showsOrder(1, "new", firstItem)
 
