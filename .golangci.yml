@@ -85,6 +85,7 @@ linters:
             - "!${base-path}/replication/**"
             - "!${base-path}/internal/devcluster/**"
             - "!${base-path}/internal/config/**"
+            - "!${base-path}/e2e/**"
             - "!$test"
           deny:
             - {pkg: github.com/jackc/pgx, desc: all that touches PostgreSQL belongs in replication/}

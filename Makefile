@@ -10,10 +10,10 @@ endif
 
 NPM_INSTALL := client/js/node_modules/.package-lock.json
 
-.PHONY: help build test lint check
+.PHONY: help build test lint check bench-tracking
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/roskva and bin/dnsctl
 	go build -o bin/ ./cmd/roskva ./cmd/dnsctl
@@ -22,7 +22,7 @@ test: ## Run every test; needs only Go and PostgreSQL
 	go test -count=1 -timeout 9m ./...
 
 lint: $(LINT_INSTALL) $(NPM_INSTALL) ## Check style, types, the import rules, the macOS build, go.mod and the browser build
-	$(LINT) run --build-tags check ./...
+	$(LINT) run --build-tags check,bench ./...
 	GOOS=darwin go vet ./...
 	go mod tidy -diff
 	npm --prefix client/js run lint
@@ -33,6 +33,9 @@ check: lint ## Lint, then run the race detector, the TypeScript tests, and the t
 	go test -race -count=1 -timeout 9m $$(go list ./... | grep -Ev '^github.com/roskva/roskva/(cmd|e2e)(/|$$)')
 	npm --prefix client/js test
 	.ci/with-tools go test -tags check -count=1 -p 1 -timeout 12m -run '^TestCheck' ./...
+
+bench-tracking: ## Measure what tracking costs; takes about 15 minutes, and wants an idle machine
+	go test -tags bench -count=1 -timeout 40m -v -run '^TestBench' ./e2e
 
 $(NPM_INSTALL): client/js/package-lock.json
 	@command -v npm >/dev/null || { echo 'this needs Node 20.19 or later, with npm; install them, and put them on PATH' >&2; exit 1; }

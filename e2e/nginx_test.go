@@ -23,7 +23,8 @@ func TestCheckSignalsPassThroughNginx(t *testing.T) {
 	behind := func(directives string) node { return node{t, "nginx", rig.Nginx(t, upstream, directives), n.key} }
 
 	// A stock nginx holds a reply back until kilobytes have gathered, which would take these keep-alives minutes.
-	resp := must((&http.Client{Timeout: 30 * time.Second}).Do(behind("").request("GET", "/v1/watch?id=a", "")))
+	resp, err := (&http.Client{Timeout: 30 * time.Second}).Do(behind("").request("GET", "/v1/watch?id=a", ""))
+	check(err)
 	defer resp.Body.Close()
 	lines := bufio.NewScanner(resp.Body)
 	if !awaitLine(lines, `"version":0`) || !awaitLine(lines, fmt.Sprint(n.put("a", "first"))) {

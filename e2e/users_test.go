@@ -62,7 +62,8 @@ func TestEndUsersAndBrowsers(t *testing.T) {
 	h2 := &http.Transport{Protocols: new(http.Protocols)}
 	h2.Protocols.SetUnencryptedHTTP2(true)
 	defer h2.CloseIdleConnections()
-	resp := must(h2.RoundTrip(n.request("GET", "/v1/watch?id=users/7/cart&access_token="+seven.key, "", "Authorization", "")))
+	resp, err := h2.RoundTrip(n.request("GET", "/v1/watch?id=users/7/cart&access_token="+seven.key, "", "Authorization", ""))
+	check(err)
 	defer resp.Body.Close()
 	if resp.ProtoMajor != 2 || !awaitLine(bufio.NewScanner(resp.Body), "event: changed") {
 		t.Errorf("SSE over HTTP/2 gave %s %s", resp.Proto, resp.Status)
@@ -92,7 +93,8 @@ func TestReadsOfOneVersionShareAQuery(t *testing.T) {
 		answered.Go(func() {
 			req := n.request("GET", fmt.Sprintf("/v1/objects/%s?min_version=%d", id, version), "")
 			trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent.Done() }}
-			resp := must(plain.Do(req.WithContext(httptrace.WithClientTrace(t.Context(), trace))))
+			resp, err := plain.Do(req.WithContext(httptrace.WithClientTrace(t.Context(), trace)))
+			check(err)
 			if check(resp.Body.Close()); resp.StatusCode != want {
 				t.Errorf("a read of %s got %s", id, resp.Status)
 			}

@@ -30,7 +30,7 @@ func run(m *testing.M) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(bin) //nolint:errcheck // It is a temporary folder.
+	defer os.RemoveAll(bin)
 	const cmd = "github.com/roskva/roskva/cmd/"
 	if out, err := exec.Command("go", "build", "-o", bin, cmd+"roskva", cmd+"dnsctl").CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("build the programs: %w\n%s", err, out)

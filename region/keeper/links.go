@@ -18,7 +18,7 @@ import (
 	"github.com/roskva/roskva/replication/link"
 )
 
-// PathOffer, on a node's peer port, takes a region's number and answers with an Offer.
+// PathOffer is on a node's peer port. It takes a region's number and answers with an Offer.
 const PathOffer = "/offer"
 
 const (

@@ -19,7 +19,7 @@ import (
 	"github.com/roskva/roskva/replication/store"
 )
 
-// PathWrite, on a node's peer port, takes a store.Request and answers with its versions.
+// PathWrite is on a node's peer port. It takes a store.Request and answers with its versions.
 const PathWrite = "/write"
 
 const (

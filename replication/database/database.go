@@ -79,13 +79,13 @@ func (db *DB) Setup(ctx context.Context, fn func() error) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close(context.WithoutCancel(ctx)) //nolint:errcheck // The lock goes with the transaction, however that ends.
+	defer conn.Close(context.WithoutCancel(ctx))
 	// A lock of the session would stay behind in a pooler.
 	if _, err := conn.Exec(ctx, fmt.Sprintf(`BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0;
 		SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(%d)`, setupLock)); err != nil {
 		return fmt.Errorf("wait for other nodes to set the database up: %w", err)
 	}
-	defer conn.Exec(ctx, "ROLLBACK") //nolint:errcheck // It only spares a pooler's connection.
+	defer conn.Exec(ctx, "ROLLBACK")
 	return fn()
 }
 

@@ -63,7 +63,7 @@ func (db *DB) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer provider.Close() //nolint:errcheck // It only hands connections back to the pool.
+	defer provider.Close()
 	stored, known, err := provider.GetVersions(ctx)
 	if err != nil {
 		return err

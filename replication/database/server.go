@@ -58,7 +58,7 @@ func inspect(ctx context.Context, cfg *pgx.ConnConfig) (Server, error) {
 	if err != nil {
 		return Server{}, fmt.Errorf("cannot reach the database; check its DSN: %w", err)
 	}
-	defer conn.Close(ctx) //nolint:errcheck // Nothing was written.
+	defer conn.Close(ctx)
 	var s Server
 	// A pooler makes up the process id that it greets a client with.
 	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int / 10000, current_database()::text, quote_ident(current_user),

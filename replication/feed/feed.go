@@ -122,7 +122,7 @@ func (f *Feed) Listen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close(context.WithoutCancel(ctx)) //nolint:errcheck // Nothing was written.
+	defer conn.Close(context.WithoutCancel(ctx))
 	_, err = conn.Exec(ctx, "LISTEN roskva")
 	for err == nil {
 		f.db.Wake()

@@ -61,7 +61,7 @@ func Run(ctx context.Context, db *database.DB, job Job) ([]wire.Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reach the database: %w", err)
 	}
-	defer conn.Close(context.WithoutCancel(ctx)) //nolint:errcheck // Each statement has committed by itself.
+	defer conn.Close(context.WithoutCancel(ctx))
 	tables, err := plan(ctx, conn, job)
 	if err != nil || job.Plan {
 		return tables, err
