@@ -85,7 +85,7 @@ func (db *DB) Setup(ctx context.Context, fn func() error) error {
 		SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(%d)`, setupLock)); err != nil {
 		return fmt.Errorf("wait for other nodes to set the database up: %w", err)
 	}
-	defer conn.Exec(ctx, "ROLLBACK")
+	defer conn.Exec(ctx, "ROLLBACK") //nolint:errcheck // The lock goes with the transaction, however that ends.
 	return fn()
 }
 
