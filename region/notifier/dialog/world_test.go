@@ -98,14 +98,17 @@ func (n *node) Propose(_ context.Context, entry []byte) (uint64, []byte, error) 
 	}
 	n.w.log = append(n.w.log, entry)
 	result := n.catchUp()
-	return 2 * uint64(n.applied), result, nil
+	return n.index(), result, nil
 }
+
+// index is that of the last applied entry. Most indexes follow each other, and Raft's own entries leave gaps.
+func (n *node) index() uint64 { return uint64(n.applied + n.applied/4) }
 
 func (n *node) catchUp() (result []byte) {
 	for n.applied < len(n.w.log) {
 		n.applied++
 		var err error
-		if result, err = n.state.Apply(2*uint64(n.applied), n.w.log[n.applied-1]); err != nil {
+		if result, err = n.state.Apply(n.index(), n.w.log[n.applied-1]); err != nil {
 			n.w.t.Fatalf("apply: %v", err)
 		}
 	}
