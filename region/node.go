@@ -121,7 +121,7 @@ func (n *Node) install(ctx context.Context) (err error) {
 		}
 	}
 	n.standing, err = standing.New(ctx, n.cfg, standing.Sources{
-		Ledger: n.ledger, Leader: n.group.Leader, Pulse: n.state.Pulse, Blocked: n.links.Blocked,
+		Ledger: n.ledger, Leader: n.group.Leader, Pulse: n.state.Pulse, Following: n.links.Following,
 	})
 	return err
 }

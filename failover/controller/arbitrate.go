@@ -88,7 +88,7 @@ func (c *Controller) poll(ctx context.Context, enough func(rules.Panel) bool) bo
 
 // request decides on a primary's request. Any controller takes it.
 func (c *Controller) request(ctx context.Context, change routing.Change) (routing.Table, error) {
-	if change.Kind != routing.Add && change.Kind != routing.Drop {
+	if change.Kind != routing.Add && change.Kind != routing.Drop && change.Kind != routing.Resume {
 		return routing.Table{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "a region cannot ask for %q", change.Kind)
 	}
 	return c.decide(ctx, change)

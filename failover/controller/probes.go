@@ -101,7 +101,7 @@ func (f *findings) summary() routing.Health {
 		sum.Clients += node.Clients
 		sum.Writable = sum.Writable || node.Writable
 		if node.Leader {
-			sum.Blocked = node.Blocked
+			sum.Following = node.Following
 		}
 		if node.Ready && (node.Leader || !sum.Ready) {
 			sum.Ready, sum.Progress, sum.LagMS, sum.Problems = true, node.Progress, node.LagMS, node.Problems
@@ -116,7 +116,7 @@ func (p *probes) view() rules.View {
 	view := rules.View{}
 	for name, f := range p.regions {
 		sum := f.summary()
-		view[name] = rules.Opinion{Healthy: f.healthy, For: time.Since(f.since), Progress: sum.Progress, Blocked: sum.Blocked != ""}
+		view[name] = rules.Opinion{Healthy: f.healthy, For: time.Since(f.since), Progress: sum.Progress, Blocked: sum.Blocked != "", Unsettled: sum.Unsettled > 0}
 	}
 	return view
 }
@@ -133,7 +133,7 @@ func (p *probes) status(table routing.Table) routing.Status {
 		}
 		sum := f.summary()
 		row.Writable, row.Clients, row.LagMS, row.Problems = sum.Writable, sum.Clients, sum.LagMS, sum.Problems
-		if sum.Blocked != "" {
+		if row.Replication = sum.Replication; sum.Blocked != "" {
 			row.Reason = sum.Blocked
 		}
 		for _, node := range f.nodes {

@@ -15,6 +15,8 @@ type Progress struct {
 	Epoch int64 `json:"epoch"`
 	// Heartbeat names the last heartbeat that it has of that epoch, by the revision that the primary's ledger had then.
 	Heartbeat int64 `json:"heartbeat"`
+	// Mark counts the changes of that epoch that came before that heartbeat.
+	Mark int64 `json:"mark"`
 	// Horizon is a transaction id of the primary's, below which it has every transaction.
 	Horizon int64 `json:"horizon"`
 }
@@ -32,10 +34,19 @@ type Health struct {
 	Writable bool     `json:"writable"`
 	Clients  int      `json:"clients"`
 	LagMS    int64    `json:"lag_ms"`
-	// Blocked says why the region cannot follow the primary. Only the region's leader knows.
-	Blocked string `json:"blocked,omitempty"`
+	// Following is known only to the region's leader.
+	Following
 	// Problems say what is wrong with the region's tracked tables. They do not count against its health.
 	Problems []string `json:"problems,omitempty"`
+}
+
+// Following is how a region's links stand.
+type Following struct {
+	// Blocked says why the region cannot follow the primary.
+	Blocked string `json:"blocked,omitempty"`
+	// Unsettled counts the stranded transactions that it holds, and whose outcome it does not have yet.
+	Unsettled int64 `json:"unsettled,omitempty"`
+	Replication
 }
 
 // PromiseRequest is the primary asking a region not to take over for one lease.
@@ -59,6 +70,7 @@ const (
 	Begin   Kind = "begin"   // set Begun; the region is one that has the history
 	Add     Kind = "add"     // make the region a successor, at the primary's request
 	Drop    Kind = "drop"    // make it none, at the primary's request
+	Resume  Kind = "resume"  // confirm the primary in a new epoch, at its request, after its database has switched
 	Promote Kind = "promote" // make the successor primary
 	Depose  Kind = "depose"  // the other side of a promotion
 	Fail    Kind = "fail"    // a majority finds the region unhealthy

@@ -38,6 +38,39 @@ type RegionStatus struct {
 	Nodes []NodeStatus `json:"nodes"`
 	// Problems say what is wrong with its tracked tables, each with the remedy.
 	Problems []string `json:"problems,omitempty"`
+	Replication
+}
+
+// Replication is what a region's leader knows of its links and its data.
+type Replication struct {
+	Links []Link `json:"links,omitempty"`
+	// Resync is set while the region copies the primary's data.
+	Resync *Resync `json:"resync,omitempty"`
+	// Conflicts counts the parked transactions.
+	Conflicts int64 `json:"conflicts"`
+	// Unreplicated names the first of the application's tables that stay in the region, and UnreplicatedCount counts them all.
+	Unreplicated      []string `json:"unreplicated,omitempty"`
+	UnreplicatedCount int      `json:"unreplicated_count,omitempty"`
+}
+
+// Link is a region's end of its links with one other.
+type Link struct {
+	Peer string `json:"peer"`
+	// LagMS is how far what has come from the peer is behind. It is 0 unless the peer is primary.
+	LagMS int64 `json:"lag_ms"`
+	// RetainedBytes is the WAL that this region's database keeps for the peer.
+	RetainedBytes int64 `json:"retained_bytes"`
+	// Waiting says why nothing can come from the peer.
+	Waiting string `json:"waiting,omitempty"`
+}
+
+// Resync is the progress of a copy.
+type Resync struct {
+	Table string `json:"table"`
+	// Rows counts the rows that have been compared, of about Total. Copied of them were transferred.
+	Rows   int64 `json:"rows"`
+	Total  int64 `json:"total"`
+	Copied int64 `json:"copied"`
 }
 
 // NodeStatus is the result of a node's business check.

@@ -71,7 +71,7 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 	if _, ok := table.Region(change.Region); !ok {
 		return table, fmt.Errorf("there is no region %q", change.Region)
 	}
-	if change.Region == table.Primary && !slices.Contains([]routing.Kind{routing.Begin, routing.Fail, routing.Join}, change.Kind) {
+	if change.Region == table.Primary && !slices.Contains([]routing.Kind{routing.Begin, routing.Fail, routing.Join, routing.Resume}, change.Kind) {
 		return table, fmt.Errorf("%s is the primary already", change.Region)
 	}
 	next := table
@@ -89,6 +89,11 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 		// Dropping a region that is no successor still makes a later table, which is what frees the primary of a
 		// candidate whose add may be under way.
 		next.Successors = others
+	case routing.Resume:
+		if change.Region != table.Primary {
+			return table, fmt.Errorf("%s is not the primary", change.Region)
+		}
+		next.Epoch++
 	case routing.Promote:
 		if !table.IsSuccessor(change.Region) {
 			return table, fmt.Errorf("%s is no successor, so it may lack writes and has promised nothing to %s", change.Region, table.Primary)

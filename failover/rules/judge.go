@@ -14,6 +14,8 @@ type Opinion struct {
 	For      time.Duration    `json:"for"`
 	Progress routing.Progress `json:"progress"`
 	Blocked  bool             `json:"blocked"`
+	// Unsettled says that it holds stranded transactions that have no outcome yet.
+	Unsettled bool `json:"unsettled"`
 }
 
 // View is one controller's opinion of each region.
@@ -47,7 +49,7 @@ func Judge(table routing.Table, panel Panel, timing Timing) (routing.Change, boo
 	for _, region := range table.Regions {
 		most := func(holds func(Opinion) bool) bool { return panel.majority(region.Name, holds) }
 		healthy := most(func(o Opinion) bool { return o.Healthy })
-		follows := most(func(o Opinion) bool { return o.Progress.Epoch == table.Epoch && !o.Blocked })
+		follows := most(func(o Opinion) bool { return o.Progress.Epoch == table.Epoch && !o.Blocked && !o.Unsettled })
 		primary := region.Name == table.Primary
 		var kind routing.Kind
 		switch {

@@ -24,6 +24,12 @@ func convert(_, to reflect.Type, value any) (any, error) {
 		return d, nil
 	case to.Kind() == reflect.Int:
 		return wholeNumber(value)
+	case to.Kind() == reflect.Bool:
+		on, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(fmt.Sprint(value))))
+		if err != nil {
+			return nil, errors.New("it must be true or false")
+		}
+		return on, nil
 	case to.Kind() == reflect.String && !isText:
 		return nil, errors.New("it must be text; put it in quotes")
 	case to.Kind() == reflect.String:

@@ -90,6 +90,8 @@ func TestEverySettingByVariableAlone(t *testing.T) {
 				text, value = key, key
 			case int:
 				text, value = fmt.Sprint(n), n
+			case bool:
+				text, value = "True", true
 			case time.Duration:
 				text, value = fmt.Sprint(n, "s"), time.Duration(n)*time.Second
 			case []string:

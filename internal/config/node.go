@@ -37,8 +37,23 @@ type Node struct {
 	LogRetention time.Duration `mapstructure:"log_retention"`
 	// IdempotencyRetention is how long an Idempotency-Key is remembered.
 	IdempotencyRetention time.Duration `mapstructure:"idempotency_retention"`
+	// TombstoneRetention is how long the last version of a deleted object is remembered.
+	TombstoneRetention time.Duration `mapstructure:"tombstone_retention"`
+	Replication        Replication   `mapstructure:"replication"`
 
 	Deployment `mapstructure:",squash"`
+}
+
+// Replication holds what matters only with several regions.
+type Replication struct {
+	// MaxRetainedBytes is how much WAL a slot may hold for a region that is no successor.
+	MaxRetainedBytes int `mapstructure:"max_retained_bytes"`
+	// SequenceGap is how many values the sequences of replicated tables skip when an epoch begins.
+	SequenceGap int `mapstructure:"sequence_gap"`
+	// ReplayAge is the age up to which a stranded transaction is replayed.
+	ReplayAge time.Duration `mapstructure:"replay_age"`
+	// ReplaySQL also replays the application's own transactions, although it is not known what they read.
+	ReplaySQL bool `mapstructure:"replay_sql"`
 }
 
 // Limits bound what one request or client may ask.
@@ -64,6 +79,8 @@ func DefaultNode() Node {
 		PollInterval:         100 * time.Millisecond,
 		LogRetention:         5 * time.Minute,
 		IdempotencyRetention: 24 * time.Hour,
+		TombstoneRetention:   30 * 24 * time.Hour,
+		Replication:          Replication{MaxRetainedBytes: 1 << 30, SequenceGap: 1_000_000, ReplayAge: time.Hour},
 		Deployment:           defaultDeployment(),
 	}
 }

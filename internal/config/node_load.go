@@ -77,6 +77,10 @@ func (n *Node) checkOwnSettings(p *problems) {
 	positive(p, "poll_interval", n.PollInterval)
 	positive(p, "log_retention", n.LogRetention)
 	positive(p, "idempotency_retention", n.IdempotencyRetention)
+	positive(p, "tombstone_retention", n.TombstoneRetention)
+	positive(p, "replication.max_retained_bytes", n.Replication.MaxRetainedBytes)
+	positive(p, "replication.sequence_gap", n.Replication.SequenceGap)
+	positive(p, "replication.replay_age", n.Replication.ReplayAge)
 }
 
 // checkPlace finds the node among the regions, and checks what it needs of the other regions.

@@ -51,14 +51,14 @@ type obstacle struct {
 	reason string
 }
 
-// Blocked says why the region cannot follow the primary of epoch, or returns "". Only the node that tends the links knows.
-func (l *Links) Blocked(epoch int64) string {
+// Following says how the links stand in epoch. Only the node that tends them knows.
+func (l *Links) Following(epoch int64) routing.Following {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.obstacle.epoch != epoch {
-		return ""
+		return routing.Following{}
 	}
-	return l.obstacle.reason
+	return routing.Following{Blocked: l.obstacle.reason}
 }
 
 func (l *Links) block(found obstacle) {

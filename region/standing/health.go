@@ -66,12 +66,17 @@ func (m *Monitor) Health() routing.Health {
 		NodeStatus: routing.NodeStatus{Name: m.cfg.Name, Leader: leader == m.cfg.Name},
 		Progress:   m.db.Progress,
 		Writable:   m.readErr == nil && m.status.Primary == m.home && m.db.Ledger.Fence.Admits(m.now()),
-		Blocked:    m.sources.Blocked(m.status.Epoch),
+		Following:  m.sources.Following(m.status.Epoch),
 		Problems:   m.problems,
 	}
 	if m.status.Primary != m.home {
 		// Heartbeats come at intervals, so one that is younger than an interval shows no lag.
 		health.LagMS = max(0, m.age(heartbeat)-PulseInterval(m.cfg)).Milliseconds()
+		for i, link := range health.Links {
+			if link.Peer == m.status.Primary {
+				health.Links[i].LagMS = health.LagMS
+			}
+		}
 	}
 	switch {
 	case m.readErr != nil:
@@ -98,7 +103,7 @@ func (m *Monitor) Status(clients int) routing.Status {
 	status := routing.Status{}.With(m.status.Table)
 	for i := range status.Regions {
 		row := &status.Regions[i]
-		row.Problems = health.Problems
+		row.Problems, row.Replication = health.Problems, health.Replication
 		row.Writable, row.Clients, row.Nodes = health.Writable, clients, []routing.NodeStatus{health.NodeStatus}
 	}
 	return status

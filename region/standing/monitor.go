@@ -37,8 +37,8 @@ type Sources struct {
 	Leader func() string
 	// Pulse returns the times of the last probe and the last heartbeat that came through the feed and Raft.
 	Pulse func() (probe, heartbeat time.Time)
-	// Blocked says why the region cannot follow the primary of an epoch.
-	Blocked func(epoch int64) string
+	// Following says how the region's links stand in an epoch. The caller owns the result.
+	Following func(epoch int64) routing.Following
 }
 
 // Monitor keeps a node's standing up to date. Its methods never wait for the database.

@@ -79,7 +79,9 @@ END $$;
 --
 -- A heartbeat carries a snapshot. Links keep the order of commits, so whoever has the heartbeat has every
 -- transaction that is visible in that snapshot.
-CREATE FUNCTION roskva.pulse() RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+--
+-- It returns the heartbeat's epoch and mark, which are NULL for a probe.
+CREATE FUNCTION roskva.pulse(OUT o_epoch bigint, OUT o_mark bigint) LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     here smallint := (SELECT number FROM roskva.region);
     beat roskva.epoch;
@@ -102,6 +104,8 @@ BEGIN
     RETURNING * INTO beat;
     INSERT INTO roskva.log (epoch, origin, kind, detail) VALUES (beat.epoch, here, 'heartbeat', jsonb_build_object(
         'snapshot', beat.snapshot::text, 'mark', beat.mark, 'revision', beat.revision, 'floor', beat.floor::text));
+    o_epoch := beat.epoch;
+    o_mark := beat.mark;
 END $$;
 
 -- Deletes up to p_limit entries that ended more than p_age ago, and returns how many. It keeps all data that a
