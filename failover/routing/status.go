@@ -60,8 +60,27 @@ type Link struct {
 	LagMS int64 `json:"lag_ms"`
 	// RetainedBytes is the WAL that this region's database keeps for the peer.
 	RetainedBytes int64 `json:"retained_bytes"`
-	// Waiting says why nothing can come from the peer.
+	// Waiting says why nothing can come from the peer, and Cause is the kind of that reason.
 	Waiting string `json:"waiting,omitempty"`
+	Cause   Cause  `json:"cause,omitempty"`
+}
+
+// Cause is why a link waits, in a word that programs may rely on.
+type Cause string
+
+// The causes of a wait.
+const (
+	CauseUnreachable Cause = "unreachable" // The peer does not answer.
+	CauseSetup       Cause = "setup"       // The slot or the subscription cannot be made yet.
+	CauseSchema      Cause = "schema"      // A replicated table differs between the two regions.
+	CauseResync      Cause = "resync"      // The region must first copy the primary's data.
+	CauseRewound     Cause = "rewound"     // A database has gone back in time.
+	CauseFailing     Cause = "failing"     // Applying what comes fails for another reason.
+)
+
+// Causes lists every Cause.
+func Causes() []Cause {
+	return []Cause{CauseUnreachable, CauseSetup, CauseSchema, CauseResync, CauseRewound, CauseFailing}
 }
 
 // Resync is the progress of a copy.
