@@ -368,6 +368,16 @@ paths:
           description: It does
           content:
             application/json: {schema: {type: object}}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: The region's links, copy, conflicts and role, for Prometheus
+      security: []
+      responses:
+        "200":
+          description: The text exposition format
+          content:
+            text/plain: {schema: {type: string}}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer, description: An API key or an end user's JWT}
@@ -428,7 +438,7 @@ components:
           type: array
           items:
             type: object
-            required: [name, state, since, reason, writable, sessions, clients, lag_ms, nodes]
+            required: [name, state, since, reason, writable, sessions, clients, lag_ms, nodes, conflicts]
             properties:
               name: {type: string}
               state: {type: string, enum: [up, down, recovering]}
@@ -440,3 +450,38 @@ components:
               lag_ms: {type: integer}
               nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
               problems: {type: array, items: {type: string}, description: What is wrong with its tracked tables}
+              links: {type: array, items: {$ref: "#/components/schemas/Link"}}
+              resync: {$ref: "#/components/schemas/Resync"}
+              conflicts: {type: integer, description: Parked transactions}
+              unreplicated: {type: array, items: {type: string}, description: The first of the application's tables that stay in the region}
+              unreplicated_count: {type: integer, description: All of those tables}
+        outside:
+          type: array
+          description: Regions that are in the controller's config, and not in the table
+          items:
+            type: object
+            required: [name, nodes]
+            properties:
+              name: {type: string}
+              nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+              links: {type: array, items: {$ref: "#/components/schemas/Link"}, description: Those that it has not dropped yet}
+        warnings: {type: array, items: {type: string}, description: Nodes and controllers whose config lacks a region of the table}
+    Link:
+      type: object
+      description: A region's end of its links with one other
+      required: [peer, lag_ms, retained_bytes]
+      properties:
+        peer: {type: string}
+        lag_ms: {type: integer, description: 0 unless the peer is primary}
+        retained_bytes: {type: integer, description: WAL that this region's database keeps for the peer}
+        waiting: {type: string, description: Why nothing can come from the peer}
+        cause: {type: string, enum: [unreachable, setup, schema, resync, rewound, failing]}
+    Resync:
+      type: object
+      description: A running copy of the primary's data
+      required: [table, rows, total, copied]
+      properties:
+        table: {type: string}
+        rows: {type: integer, description: Rows compared}
+        total: {type: integer, description: About how many there are to compare}
+        copied: {type: integer, description: Rows transferred}

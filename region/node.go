@@ -3,6 +3,7 @@ package region
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -20,6 +21,7 @@ import (
 	"github.com/roskva/roskva/region/api"
 	"github.com/roskva/roskva/region/auth"
 	"github.com/roskva/roskva/region/keeper"
+	"github.com/roskva/roskva/region/metrics"
 	"github.com/roskva/roskva/region/notifier"
 	"github.com/roskva/roskva/region/standing"
 	"github.com/roskva/roskva/region/state"
@@ -117,7 +119,7 @@ func (n *Node) install(ctx context.Context) (err error) {
 	}
 	if len(n.cfg.Controllers) == 0 {
 		if err := n.ledger.Learn(ctx, rules.Alone(home.Name, time.Now().UTC())); err != nil {
-			return err
+			return fmt.Errorf("run without `controllers` in the config: %w", err)
 		}
 	}
 	n.standing, err = standing.New(ctx, n.cfg, standing.Sources{
@@ -141,10 +143,10 @@ func (n *Node) Run(ctx context.Context, library http.Handler) error {
 		State: n.state, Proposer: n.group, Auth: n.auth, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
 		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
 	})
-	operator := &admin.Admin{Config: n.cfg, DB: n.db, Peers: n.peers}
+	operator := &admin.Admin{Config: n.cfg, DB: n.db, Peers: n.peers, Table: n.standing.Table}
 	public := &api.API{
 		Config: n.cfg, Auth: n.auth, Store: objects, Writer: n.writes, Notifier: clients, Standing: n.standing,
-		Admin: operator, Library: library, Log: n.log,
+		Admin: operator, Library: library, Metrics: metrics.Handler(n.cfg.Home().Name, n.standing), Log: n.log,
 	}
 
 	private := http.NewServeMux()

@@ -2,7 +2,6 @@ package command
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -129,7 +128,7 @@ func TestFailover(t *testing.T) {
 		want        string
 	}{
 		"waits for writes": {args: "--to West --hard --json", polls: 2, moves: 1, want: `"writable":true`},
-		"warns":            {args: "--to west --hard", moves: 1, want: "40ms behind) will be missing there, stranded in east"},
+		"warns":            {args: "--to west --hard", moves: 1, want: "40ms behind) are stranded in east until it is back"},
 		"confirmed":        {args: "--to west --hard", typed: "Y\r\n", moves: 1, want: "west is primary in epoch 3"},
 		"declined":         {args: "--to west --hard", typed: "\n", code: 1, want: "nothing changed"},
 		"not asked":        {args: "--to west --hard --yes", typed: "n\n", moves: 1, want: "admits writes"},
@@ -151,7 +150,7 @@ func TestFailover(t *testing.T) {
 				wire.Problemf(503, wire.CodeUnavailable, "no leader").Write(w)
 			})
 			args := append(strings.Fields(c.args), "--key=token", "--url", cutOff, "--url", serve(t, ctl.ServeHTTP))
-			code, out, errs := run(t, newFailover(func(io.Reader) bool { return c.typed != "" }), c.typed, args...)
+			code, out, errs := run(t, newFailover(func(any) bool { return c.typed != "" }), c.typed, args...)
 			ctl.mu.Lock()
 			defer ctl.mu.Unlock()
 			if code != c.code || ctl.moves != c.moves || !strings.Contains(out+errs, c.want) {

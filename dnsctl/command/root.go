@@ -2,7 +2,6 @@
 package command
 
 import (
-	"io"
 	"os"
 
 	"github.com/mattn/go-isatty"
@@ -18,7 +17,7 @@ func NewRoot() *cobra.Command {
 		Use:   "dnsctl",
 		Short: "Decide which of Roskva's regions is primary, and answer DNS accordingly",
 	}
-	root.AddCommand(NewServe(), newStatus(), newFailover(isTerminal))
+	root.AddCommand(NewServe(), newStatus(), newFailover(isTerminal), newRegion(isTerminal))
 	return root
 }
 
@@ -27,7 +26,10 @@ func findControllers(cmd *cobra.Command) (operator.Controllers, error) {
 	return operator.Controllers{URLs: target.URLs, Token: target.Key}, err
 }
 
-func isTerminal(in io.Reader) bool {
-	file, ok := in.(*os.File)
+// terminalTest says whether an input or output stream is a terminal.
+type terminalTest func(stream any) bool
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
 	return ok && isatty.IsTerminal(file.Fd())
 }

@@ -40,13 +40,21 @@ type view struct {
 	err    error
 }
 
-// Status returns the newest table that any controller has.
+// Status returns the newest table that any controller has, with the warnings of all.
 func (c Controllers) Status(ctx context.Context) (routing.Status, error) {
 	views, err := c.survey(ctx)
 	if err != nil {
 		return routing.Status{}, err
 	}
-	return views[0].status, nil
+	status := views[0].status
+	for _, v := range views[1:] {
+		for _, warning := range v.status.Warnings {
+			if v.status.Version == status.Version && !slices.Contains(status.Warnings, warning) {
+				status.Warnings = append(status.Warnings, warning)
+			}
+		}
+	}
+	return status, nil
 }
 
 // survey asks all controllers at once. It returns those with a table, at least one, the newest first.
@@ -78,7 +86,10 @@ func (c Controllers) survey(ctx context.Context) ([]view, error) {
 	if len(views) == 0 {
 		return nil, fmt.Errorf("no controller gave the routing table:\n%w", errors.Join(errs...))
 	}
-	slices.SortStableFunc(views, func(a, b view) int { return cmp.Compare(b.status.Version, a.status.Version) })
+	slices.SortStableFunc(views, func(a, b view) int {
+		// A controller that warns of its own config knows nothing of some region.
+		return cmp.Or(cmp.Compare(b.status.Version, a.status.Version), cmp.Compare(len(a.status.Warnings), len(b.status.Warnings)))
+	})
 	return views, nil
 }
 

@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +54,8 @@ func TestAnswers(t *testing.T) {
 		t.Fatal(err)
 	}
 	usual, noneReady := testStatus("east", routing.Up, "e2", "e3"), testStatus("east", routing.Up)
+	withoutWest := testStatus("east", routing.Up, "e2")
+	withoutWest.Table.Regions = slices.Delete(withoutWest.Table.Regions, 1, 2)
 	for _, c := range []struct {
 		status         routing.Status
 		question, want string
@@ -65,6 +68,7 @@ func TestAnswers(t *testing.T) {
 		{usual, "west.z.test A", "10.2.0.1"},
 		{testStatus("east", routing.Down, "e2"), "west.z.test A", "10.1.0.2"},
 		{testStatus("east", routing.Recovering, "e2"), "west.z.test A", "10.1.0.2"},
+		{withoutWest, "west.z.test A", "10.1.0.2"},
 		{testStatus("west", routing.Down), "z.test A", "10.2.0.1"},
 		{testStatus("north", routing.Up), "z.test A", "10.3.0.100"},
 		{testStatus("north", routing.Up), "_roskva._tcp.z.test SRV", "0 1 443 north.z.test., 10.3.0.100"},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
@@ -23,17 +22,24 @@ func (c *Controller) routes() http.Handler {
 			wire.WriteJSON(w, http.StatusOK, c.Status())
 			return nil
 		}),
-		"POST " + routing.PathFailover: c.operator(func(w http.ResponseWriter, r *http.Request, operator string) error {
-			var order routing.Failover
-			if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes)).Decode(&order); err != nil {
-				return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "the body is not a failover request in JSON: %v", err)
-			}
-			table, err := c.failover(r.Context(), order, operator)
-			if err == nil {
-				wire.WriteJSON(w, http.StatusOK, c.probes.status(table))
-			}
-			return err
-		}),
+		"POST " + routing.PathFailover:     order(c, c.failover),
+		"POST " + routing.PathAddRegion:    order(c, c.addRegion),
+		"POST " + routing.PathRemoveRegion: order(c, c.removeRegion),
+	})
+}
+
+// order serves an operator's request to change the table, and answers with the status that it leads to.
+func order[Order any](c *Controller, carryOut func(ctx context.Context, order Order, operator string) (routing.Table, error)) httpserve.Handler {
+	return c.operator(func(w http.ResponseWriter, r *http.Request, operator string) error {
+		var order Order
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes)).Decode(&order); err != nil {
+			return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "the body is not the JSON that %s takes: %v", r.URL.Path, err)
+		}
+		table, err := carryOut(r.Context(), order, operator)
+		if err == nil {
+			wire.WriteJSON(w, http.StatusOK, c.status(table))
+		}
+		return err
 	})
 }
 
@@ -45,7 +51,8 @@ func (c *Controller) operator(next func(w http.ResponseWriter, r *http.Request, 
 			return wire.Problemf(http.StatusUnauthorized, wire.CodeUnauthorized, "this needs one of the controller's operator_tokens, as a Bearer token")
 		}
 		if c.machine.Table().Version == 0 {
-			return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "controller %s has no routing table yet; it waits for the others", c.cfg.Name)
+			return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
+				"controller %s has no routing table yet; it waits for the other controllers, and for a node of each region", c.cfg.Name)
 		}
 		return next(w, r, name)
 	}
@@ -56,13 +63,13 @@ func (c *Controller) failover(ctx context.Context, order routing.Failover, opera
 	if !order.Hard {
 		return table, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "only a hard failover is available in this version")
 	}
-	change := table.Change(routing.Promote, strings.ToLower(order.To), "a hard failover by "+operator)
+	change := table.Change(routing.Promote, routing.Name(order.To), "a hard failover by "+operator)
 	next, err := rules.Decide(table, change, time.Now().UTC())
 	if err != nil {
-		return table, wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", err)
+		return table, conflictf("%v", err)
 	}
-	if !c.poll(ctx, func(panel rules.Panel) bool { return panel.CanTakeOver(change.Region, 0) }) {
-		return table, wire.Problemf(http.StatusConflict, wire.CodeConflict,
+	if !c.poll(ctx, table, func(panel rules.Panel) bool { return panel.CanTakeOver(change.Region, 0) }) {
+		return table, conflictf(
 			"no majority of controllers finds %s healthy and following the primary, so the primary stays in %s", change.Region, table.Primary)
 	}
 	if order.DryRun {

@@ -2,13 +2,13 @@ package controller
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"net/http"
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/peer"
 	"github.com/roskva/roskva/internal/wire"
 )
@@ -20,10 +20,9 @@ const pathView = "/view"
 func (c *Controller) arbitrate(ctx context.Context) {
 	ticker := time.NewTicker(c.timing.DownAfter / probesPerVerdict / 2)
 	defer ticker.Stop()
+	trouble := duty.Trouble{Log: c.log, Duty: "decide"}
 	for {
-		if err := c.judge(ctx); err != nil && ctx.Err() == nil {
-			c.log.Warn("a decision was not made", "error", err)
-		}
+		trouble.Note(ctx, c.judge(ctx))
 		select {
 		case <-ctx.Done():
 			return
@@ -35,24 +34,20 @@ func (c *Controller) arbitrate(ctx context.Context) {
 func (c *Controller) judge(ctx context.Context) error {
 	table := c.machine.Table()
 	if table.Version == 0 {
-		names := make([]string, len(c.cfg.Regions))
-		for i, region := range c.cfg.Regions {
-			names[i] = region.Name
-		}
-		return c.commit(ctx, routing.Change{}, rules.Found(rand.Text(), names, time.Now().UTC()))
+		return c.found(ctx)
 	}
-	// The other controllers are asked only when this one's view calls for a change, or has a region unhealthy:
-	// then it may be the one that is cut off.
+	// The other controllers are asked only when this one's view calls for a change, or has a region unhealthy or
+	// not at all: then it may be the one that is cut off, or whose config is old.
 	own := c.probes.view()
 	_, suspect := rules.Judge(table, rules.Panel{Views: []rules.View{own}, Size: 1}, c.timing)
-	for _, opinion := range own {
-		suspect = suspect || !opinion.Healthy
+	for _, region := range table.Regions {
+		suspect = suspect || !own[region.Name].Healthy
 	}
 	if !suspect {
 		return nil
 	}
 	var change routing.Change
-	if !c.poll(ctx, func(panel rules.Panel) (ok bool) {
+	if !c.poll(ctx, table, func(panel rules.Panel) (ok bool) {
 		change, ok = rules.Judge(table, panel, c.timing)
 		return ok
 	}) {
@@ -62,8 +57,8 @@ func (c *Controller) judge(ctx context.Context) error {
 	return err
 }
 
-// poll gathers the controllers' views until enough is true of them, so that a dead one delays no verdict.
-func (c *Controller) poll(ctx context.Context, enough func(rules.Panel) bool) bool {
+// poll gathers the controllers' views of the table's regions until enough is true of them, so that a dead one delays no verdict.
+func (c *Controller) poll(ctx context.Context, table routing.Table, enough func(rules.Panel) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.timing.DownAfter/probesPerVerdict)
 	defer cancel()
 	views := make(chan rules.View, len(c.cfg.Controllers))
@@ -79,7 +74,7 @@ func (c *Controller) poll(ctx context.Context, enough func(rules.Panel) bool) bo
 	}
 	panel := rules.Panel{Size: len(c.cfg.Controllers)}
 	for range panel.Size {
-		if panel.Views = append(panel.Views, <-views); enough(panel) {
+		if panel.Views = append(panel.Views, (<-views).Of(table)); enough(panel) {
 			return true
 		}
 	}
@@ -98,7 +93,7 @@ func (c *Controller) request(ctx context.Context, change routing.Change) (routin
 func (c *Controller) decide(ctx context.Context, change routing.Change) (routing.Table, error) {
 	next, err := rules.Decide(c.machine.Table(), change, time.Now().UTC())
 	if err != nil {
-		return next, wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", err)
+		return next, conflictf("%v", err)
 	}
 	return next, c.commit(ctx, change, next)
 }
@@ -116,7 +111,7 @@ func (c *Controller) commit(ctx context.Context, change routing.Change, next rou
 			"the controllers did not confirm the decision; check that a majority of them is up, and look at the status: %v", err)
 	}
 	if len(result) == 0 {
-		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", rules.ErrOutdated)
+		return conflictf("%v", rules.ErrOutdated)
 	}
 	c.log.Info("decided", "change", change.Kind, "region", change.Region, "why", change.Why,
 		"version", next.Version, "epoch", next.Epoch, "primary", next.Primary, "successors", next.Successors)

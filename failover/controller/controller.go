@@ -81,4 +81,4 @@ func (c *Controller) Run(ctx context.Context) error {
 }
 
 // Status returns the table, with what this controller's probes have last found.
-func (c *Controller) Status() routing.Status { return c.probes.status(c.machine.Table()) }
+func (c *Controller) Status() routing.Status { return c.status(c.machine.Table()) }

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,22 +17,13 @@ import (
 // probesPerVerdict is how many probes of each node fit into failover.down_after.
 const probesPerVerdict = 8
 
-// watch probes one node until ctx ends.
+// watch probes one node until ctx ends, also while the table omits its region: that is how the node learns so.
 func (c *Controller) watch(ctx context.Context, region string, node config.NodeAddress) {
 	ticker := time.NewTicker(c.timing.DownAfter / probesPerVerdict)
 	defer ticker.Stop()
 	for {
 		sent := time.Now()
-		callCtx, cancel := context.WithTimeout(ctx, c.timing.DownAfter/4)
-		health, err := peer.Call[routing.Health](callCtx, c.peers, node.Peer, routing.PathProbe, routing.Probe{From: c.cfg.Name, Status: c.Status()})
-		cancel()
-		if problem, ok := errors.AsType[*wire.Problem](err); ok {
-			health = routing.Health{NodeStatus: routing.NodeStatus{Reason: problem.Detail}}
-		} else if err != nil {
-			health = routing.Health{NodeStatus: routing.NodeStatus{Reason: "it does not answer"}}
-		}
-		health.Name = node.Name
-		c.probes.record(region, health, sent)
+		c.probes.record(region, c.probe(ctx, node), sent)
 		select {
 		case <-ctx.Done():
 			return
@@ -39,6 +31,20 @@ func (c *Controller) watch(ctx context.Context, region string, node config.NodeA
 		case <-c.probes.wake[node.Name]:
 		}
 	}
+}
+
+// probe brings a node the status, and returns its health.
+func (c *Controller) probe(ctx context.Context, node config.NodeAddress) routing.Health {
+	ctx, cancel := context.WithTimeout(ctx, c.timing.DownAfter/4)
+	defer cancel()
+	health, err := peer.Call[routing.Health](ctx, c.peers, node.Peer, routing.PathProbe, routing.Probe{From: c.cfg.Name, Status: c.Status()})
+	if problem, ok := errors.AsType[*wire.Problem](err); ok {
+		health = routing.Health{NodeStatus: routing.NodeStatus{Reason: problem.Detail}}
+	} else if err != nil {
+		health = routing.Health{NodeStatus: routing.NodeStatus{Reason: "it does not answer"}}
+	}
+	health.Name = node.Name
+	return health
 }
 
 // probes is what this controller has last found of every node.
@@ -95,7 +101,7 @@ func (p *probes) record(region string, health routing.Health, sent time.Time) {
 }
 
 // summary sums up the nodes' answers as one of the region.
-func (f *findings) summary() routing.Health {
+func (f findings) summary() routing.Health {
 	var sum routing.Health
 	for _, node := range f.nodes {
 		sum.Clients += node.Clients
@@ -121,24 +127,13 @@ func (p *probes) view() rules.View {
 	return view
 }
 
-func (p *probes) status(table routing.Table) routing.Status {
+// snapshot returns a copy of the findings, by region.
+func (p *probes) snapshot() map[string]findings {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := routing.Status{}.With(table)
-	for i := range status.Regions {
-		row := &status.Regions[i]
-		f, ok := p.regions[row.Name]
-		if !ok {
-			continue
-		}
-		sum := f.summary()
-		row.Writable, row.Clients, row.LagMS, row.Problems = sum.Writable, sum.Clients, sum.LagMS, sum.Problems
-		if row.Replication = sum.Replication; sum.Blocked != "" {
-			row.Reason = sum.Blocked
-		}
-		for _, node := range f.nodes {
-			row.Nodes = append(row.Nodes, node.NodeStatus)
-		}
+	all := make(map[string]findings, len(p.regions))
+	for name, f := range p.regions {
+		all[name] = findings{nodes: slices.Clone(f.nodes), healthy: f.healthy, since: f.since}
 	}
-	return status
+	return all
 }

@@ -38,6 +38,8 @@ type Health struct {
 	Following
 	// Problems say what is wrong with the region's tracked tables. They do not count against its health.
 	Problems []string `json:"problems,omitempty"`
+	// Configured names the regions in the node's config.
+	Configured []string `json:"configured"`
 }
 
 // Following is how a region's links stand.
@@ -77,6 +79,8 @@ const (
 	Revive  Kind = "revive"  // a majority finds it healthy again
 	Block   Kind = "block"   // it cannot follow the primary
 	Join    Kind = "join"    // it is primary, or follows the primary as a successor
+	Enrol   Kind = "enrol"   // enter it in the table, at an operator's request
+	Retire  Kind = "retire"  // take it out of the table, at an operator's request
 )
 
 // Change is a decision that is asked of the controllers.

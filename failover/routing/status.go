@@ -1,15 +1,30 @@
 package routing
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+)
 
-// Routes of the operators' API on a controller. Both take an operator token.
+// Routes of the operators' API on a controller. All take an operator token.
 const (
 	// PathStatus answers a GET with a Status. Nodes serve it too.
 	PathStatus = "/v1/status"
 	// PathFailover takes a POST of a Failover, and answers with the Status once the table has changed.
 	// The new primary admits writes when that region's Writable is true.
 	PathFailover = "/v1/failover"
+	// PathAddRegion and PathRemoveRegion take a POST of a Membership, and answer with the Status once the table is as
+	// asked. Repeating either changes nothing.
+	PathAddRegion    = "/v1/regions/add"
+	PathRemoveRegion = "/v1/regions/remove"
 )
+
+// Membership is an operator's request to add or remove a region.
+type Membership struct {
+	Region string `json:"region"`
+	// DryRun checks the request, and answers with the status that it would lead to.
+	DryRun bool `json:"dry_run"`
+}
 
 // Failover is an operator's request to move the primary.
 type Failover struct {
@@ -24,6 +39,23 @@ type Status struct {
 	Table
 	// Regions takes the place of the table's rows in JSON.
 	Regions []RegionStatus `json:"regions"`
+	// Outside lists the regions that the controller's config has, and the table does not.
+	Outside []Outsider `json:"outside,omitempty"`
+	// Warnings name the nodes and controllers whose config lacks a region of the table, each with the remedy.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Lacks is the warning about a process whose config lacks a region.
+func Lacks(process, region string) string {
+	return fmt.Sprintf("the config of %s lacks the region %s: add it to `regions` there, and restart that process", process, region)
+}
+
+// Outsider is what probes have last found of a region that is yet to be added, or has been removed.
+type Outsider struct {
+	Name  string       `json:"name"`
+	Nodes []NodeStatus `json:"nodes"`
+	// Links are those that it has not dropped yet.
+	Links []Link `json:"links,omitempty"`
 }
 
 // RegionStatus is a row of the table, and what probes have last found of the region.
@@ -39,6 +71,11 @@ type RegionStatus struct {
 	// Problems say what is wrong with its tracked tables, each with the remedy.
 	Problems []string `json:"problems,omitempty"`
 	Replication
+}
+
+// Led says whether the region's leader has answered. Without that, nothing is known of its Replication.
+func (r RegionStatus) Led() bool {
+	return slices.ContainsFunc(r.Nodes, func(n NodeStatus) bool { return n.Leader })
 }
 
 // Replication is what a region's leader knows of its links and its data.

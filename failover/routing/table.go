@@ -4,6 +4,7 @@ package routing
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -48,6 +49,26 @@ func (t Table) Region(name string) (Region, bool) {
 		return Region{}, false
 	}
 	return t.Regions[i], true
+}
+
+// Has says whether the named region is a member of the deployment.
+func (t Table) Has(name string) bool {
+	_, ok := t.Region(name)
+	return ok
+}
+
+// Names returns the names of the regions.
+func (t Table) Names() []string {
+	names := make([]string, len(t.Regions))
+	for i, region := range t.Regions {
+		names[i] = region.Name
+	}
+	return names
+}
+
+// Name turns a region's name as it was typed into the name as tables have it.
+func Name(typed string) string {
+	return strings.ToLower(strings.TrimSuffix(strings.TrimSpace(typed), "."))
 }
 
 // IsSuccessor says whether the named region may take over.

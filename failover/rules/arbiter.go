@@ -23,6 +23,9 @@ type Timing struct {
 // ErrOutdated refuses a change that was asked of another table than the current one.
 var ErrOutdated = errors.New("the routing table has changed meanwhile")
 
+// joining is the reason of a region that has just entered the table.
+const joining = "it is joining"
+
 type transition struct {
 	on       routing.Kind
 	from, to routing.State
@@ -50,9 +53,16 @@ func transitions() []transition {
 func Found(deployment string, regions []string, now time.Time) routing.Table {
 	table := routing.Table{Deployment: deployment, Version: 1, Epoch: 1, Primary: regions[0], Successors: []string{}}
 	for _, name := range regions {
-		table.Regions = append(table.Regions, routing.Region{Name: name, State: routing.Recovering, Since: now, Reason: "it is joining"})
+		table.Regions = append(table.Regions, routing.Region{Name: name, State: routing.Recovering, Since: now, Reason: joining})
 	}
 	table.Regions[0].State, table.Regions[0].Reason = routing.Up, "the first primary"
+	return table
+}
+
+// Adopt returns the first table of a deployment whose one region has had no controllers so far.
+func Adopt(deployment, region string, now time.Time) routing.Table {
+	table := Found(deployment, []string{region}, now)
+	table.Begun = true
 	return table
 }
 
@@ -68,11 +78,8 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 	if change.Deployment != table.Deployment || change.Version != table.Version {
 		return table, ErrOutdated
 	}
-	if _, ok := table.Region(change.Region); !ok {
-		return table, fmt.Errorf("there is no region %q", change.Region)
-	}
-	if change.Region == table.Primary && !slices.Contains([]routing.Kind{routing.Begin, routing.Fail, routing.Join, routing.Resume}, change.Kind) {
-		return table, fmt.Errorf("%s is the primary already", change.Region)
+	if err := checkSubject(table, change); err != nil {
+		return table, err
 	}
 	next := table
 	next.Version++
@@ -89,6 +96,12 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 		// Dropping a region that is no successor still makes a later table, which is what frees the primary of a
 		// candidate whose add may be under way.
 		next.Successors = others
+	case routing.Enrol:
+		next.Regions = append(next.Regions, routing.Region{Name: change.Region, State: routing.Recovering, Since: now, Reason: joining})
+	case routing.Retire:
+		// As after a drop, the primary counts the region until it has this table.
+		next.Successors = others
+		next.Regions = slices.DeleteFunc(next.Regions, func(r routing.Region) bool { return r.Name == change.Region })
 	case routing.Resume:
 		if change.Region != table.Primary {
 			return table, fmt.Errorf("%s is not the primary", change.Region)
@@ -107,6 +120,25 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 		return table, err
 	}
 	return next, nil
+}
+
+// checkSubject refuses a change that cannot be about the region that it names.
+func checkSubject(table routing.Table, change routing.Change) error {
+	switch member := table.Has(change.Region); {
+	case change.Kind == routing.Enrol && member:
+		return fmt.Errorf("%s is in the routing table already", change.Region)
+	case change.Kind == routing.Enrol:
+		return nil
+	case !member:
+		return fmt.Errorf("there is no region %q", change.Region)
+	case change.Region != table.Primary:
+		return nil
+	case change.Kind == routing.Retire:
+		return fmt.Errorf("%s is the primary; move that role to another region first, with `dnsctl failover`", change.Region)
+	case !slices.Contains([]routing.Kind{routing.Begin, routing.Fail, routing.Join, routing.Resume}, change.Kind):
+		return fmt.Errorf("%s is the primary already", change.Region)
+	}
+	return nil
 }
 
 // move changes a region's state in a table that nobody else has yet.

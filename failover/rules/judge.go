@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
@@ -20,6 +21,13 @@ type Opinion struct {
 
 // View is one controller's opinion of each region.
 type View map[string]Opinion
+
+// Of returns the view without the regions that the table omits. Those are probed too, but have no say.
+func (v View) Of(table routing.Table) View {
+	members := maps.Clone(v)
+	maps.DeleteFunc(members, func(name string, _ Opinion) bool { return !table.Has(name) })
+	return members
+}
 
 // Panel is the views of the controllers that answered, out of Size.
 type Panel struct {

@@ -15,6 +15,14 @@ func (d Deployment) Operator(token string) (name string, ok bool) {
 	return "", false
 }
 
+// RegionNames returns the names of the regions, in the config's order.
+func (d Deployment) RegionNames() (names []string) {
+	for _, region := range d.Regions {
+		names = append(names, region.Name)
+	}
+	return names
+}
+
 // PeersOf returns the peer addresses of the nodes that NodesOf returns.
 func (d Deployment) PeersOf(region string, turn int) (addrs []string) {
 	for _, node := range d.NodesOf(region, turn) {

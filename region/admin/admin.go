@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/internal/config"
 	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/peer"
@@ -36,6 +37,8 @@ type Admin struct {
 	Config config.Node
 	DB     *database.DB
 	Peers  *peer.Client
+	// Table returns the routing table that the node knows.
+	Table func() (routing.Table, context.Context)
 }
 
 // Mount serves the other regions' calls.
@@ -52,13 +55,15 @@ func (a *Admin) examine(ctx context.Context, long time.Duration) ([]wire.Finding
 	return doctor.Examine(ctx, a.Config.Database, long)
 }
 
-// regions lists all regions' names.
+// regions lists the regions of the table, or of the config while there is no table. This node's own comes first.
 func (a *Admin) regions() []string {
-	names := []string{a.Config.Home().Name}
-	for _, region := range a.Config.Regions {
-		if region.Name != names[0] {
-			names = append(names, region.Name)
-		}
+	table, _ := a.Table()
+	names := table.Names()
+	if len(names) == 0 {
+		names = a.Config.RegionNames()
+	}
+	if i := slices.Index(names, a.Config.Home().Name); i > 0 {
+		names = slices.Concat(names[i:i+1], names[:i], names[i+1:])
 	}
 	return names
 }

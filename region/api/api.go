@@ -38,6 +38,8 @@ type API struct {
 	Admin    *admin.Admin
 	// Library serves the browser's module.
 	Library http.Handler
+	// Metrics serves Prometheus.
+	Metrics http.Handler
 	Log     *slog.Logger
 
 	reads singleflight.Group
@@ -62,6 +64,7 @@ func (a *API) Routes() map[string]httpserve.Handler {
 
 		"GET /healthz":              httpserve.Alive,
 		"GET /readyz":               a.ready,
+		"GET /metrics":              a.metrics,
 		"GET /v1/primary":           a.primary,
 		"GET " + routing.PathStatus: a.operating(a.status),
 

@@ -34,3 +34,8 @@ func (a *API) status(w http.ResponseWriter, _ request) error {
 	wire.WriteJSON(w, http.StatusOK, status)
 	return nil
 }
+
+func (a *API) metrics(w http.ResponseWriter, r *http.Request) error {
+	a.Metrics.ServeHTTP(w, r)
+	return nil
+}

@@ -68,6 +68,7 @@ func (m *Monitor) Health() routing.Health {
 		Writable:   m.readErr == nil && m.status.Primary == m.home && m.db.Ledger.Fence.Admits(m.now()),
 		Following:  m.sources.Following(m.status.Epoch),
 		Problems:   m.problems,
+		Configured: m.cfg.RegionNames(),
 	}
 	if m.status.Primary != m.home {
 		// Heartbeats come at intervals, so one that is younger than an interval shows no lag.
@@ -103,8 +104,29 @@ func (m *Monitor) Status(clients int) routing.Status {
 	status := routing.Status{}.With(m.status.Table)
 	for i := range status.Regions {
 		row := &status.Regions[i]
+		if row.Name != m.home {
+			status.Warnings = append(status.Warnings, routing.Lacks("node "+m.cfg.Name, row.Name))
+			continue
+		}
 		row.Problems, row.Replication = health.Problems, health.Replication
 		row.Writable, row.Clients, row.Nodes = health.Writable, clients, []routing.NodeStatus{health.NodeStatus}
 	}
 	return status
+}
+
+// Replication returns how the region's links stand: as this node finds them if it leads, and else as the last probe
+// said. It reports whether that is known, which it is not once the probes have stopped.
+func (m *Monitor) Replication() (routing.Replication, bool) {
+	if health := m.Health(); health.Leader {
+		return health.Replication, true
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	row := m.status.Row(m.home)
+	for _, at := range m.heard {
+		if time.Since(at) < m.cfg.Failover.DownAfter {
+			return row.Replication, row.Led()
+		}
+	}
+	return routing.Replication{}, false
 }

@@ -1,6 +1,7 @@
 package standing
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/roskva/roskva/failover/routing"
@@ -18,7 +19,7 @@ func (m *Monitor) Elsewhere() string {
 	return m.url(m.cfg.Regions[i])
 }
 
-// URLs returns where clients reach each region.
+// URLs returns where clients reach each region of the table, or of the config while there is no table.
 func (m *Monitor) URLs() map[string]string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -26,6 +27,7 @@ func (m *Monitor) URLs() map[string]string {
 	for _, region := range m.cfg.Regions {
 		urls[region.Name] = m.url(region)
 	}
+	maps.DeleteFunc(urls, func(name, _ string) bool { return m.status.Epoch > 0 && !m.status.Has(name) })
 	return urls
 }
 

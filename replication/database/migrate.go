@@ -31,7 +31,8 @@ func (db *DB) Install(ctx context.Context, region string, number int) error {
 	}
 	if owner != region || ownerNumber != number {
 		return fmt.Errorf("the database belongs to region %s (number %d), but this node is in %s (number %d); "+
-			"check `database` and `regions` in its config", owner, ownerNumber, region, number)
+			"check `database` in its config, or keep the name %[1]s and the number %[2]d in `regions`: a region cannot be renamed",
+			owner, ownerNumber, region, number)
 	}
 	return nil
 }

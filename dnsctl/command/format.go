@@ -1,0 +1,146 @@
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/internal/cli"
+)
+
+func formatStatus(status routing.Status, now time.Time) string {
+	writes := "NOT admitting writes"
+	if status.Row(status.Primary).Writable {
+		writes = "admitting writes"
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "Primary:     %s, %s\n", status.Primary, writes)
+	fmt.Fprintf(&out, "Successors:  %s\n", cmp.Or(strings.Join(status.Successors, ", "), "none (no region can take over)"))
+	fmt.Fprintf(&out, "Epoch:       %d\n", status.Epoch)
+	if parked := status.Row(status.Primary).Conflicts; parked > 0 {
+		fmt.Fprintf(&out, "Conflicts:   %d parked; see `roskva conflicts list`\n", parked)
+	}
+	writeTable(&out, "REGION\tSTATE\tSINCE\tLAG\tCLIENTS\tREADY\tREASON", regionRows(status, now))
+	writeTable(&out, "REGION\tLINK WITH\tLAG\tRETAINED\tWAITING", linkRows(status))
+
+	var copying, notReady, problems, outside []string
+	for _, region := range status.Regions {
+		if region.Resync != nil {
+			copying = append(copying, fmt.Sprintf("%s: %s: %s", region.Name, region.Resync.Table, rowCounts(*region.Resync)))
+		}
+		notReady = append(notReady, unready(region.Nodes)...)
+		for _, problem := range region.Problems {
+			problems = append(problems, region.Name+": "+problem)
+		}
+	}
+	for _, region := range status.Outside {
+		outside = append(outside, fmt.Sprintf("%[1]s: %[2]s nodes ready; `dnsctl region add %[1]s` joins it", region.Name, readiness(region.Nodes)))
+	}
+	writeList(&out, "Copying the primary's data", copying)
+	writeList(&out, "Not ready", notReady)
+	writeList(&out, "Tracked tables", problems)
+	writeList(&out, "In the config, but not in the routing table", outside)
+	writeList(&out, "Old configs", status.Warnings)
+	return out.String()
+}
+
+func regionRows(status routing.Status, now time.Time) (rows []string) {
+	for _, region := range status.Regions {
+		lag := "-" // Nothing is known of a region that is down.
+		if region.Name != status.Primary && region.State != routing.Down {
+			lag = millis(region.LagMS).String()
+		}
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s\t%s",
+			region.Name, region.State, ago(region.Since, now), lag, region.Clients, readiness(region.Nodes), oneLine(region.Reason)))
+	}
+	return rows
+}
+
+func linkRows(status routing.Status) (rows []string) {
+	add := func(region string, links []routing.Link) {
+		for _, link := range links {
+			lag := "-" // Only the primary sends heartbeats to measure it by.
+			if link.Peer == status.Primary {
+				lag = millis(link.LagMS).String()
+			}
+			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s", region, link.Peer, lag, size(link.RetainedBytes), oneLine(link.Waiting)))
+		}
+	}
+	for _, region := range status.Regions {
+		add(region.Name, region.Links)
+	}
+	for _, region := range status.Outside {
+		add(region.Name, region.Links)
+	}
+	return rows
+}
+
+func writeTable(out io.Writer, header string, rows []string) {
+	if len(rows) > 0 {
+		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+		fmt.Fprintf(table, "\n%s\n%s\n", header, strings.Join(rows, "\n"))
+		_ = table.Flush() // A strings.Builder takes all.
+	}
+}
+
+func writeList(out io.Writer, title string, items []string) {
+	if len(items) > 0 {
+		fmt.Fprintf(out, "\n%s:\n", title)
+	}
+	for _, item := range items {
+		fmt.Fprintf(out, "  %s\n", oneLine(item))
+	}
+}
+
+// unready says of each node that is not ready why.
+func unready(nodes []routing.NodeStatus) (reasons []string) {
+	for _, node := range nodes {
+		if !node.Ready {
+			reasons = append(reasons, node.Name+": "+node.Reason)
+		}
+	}
+	return reasons
+}
+
+func readiness(nodes []routing.NodeStatus) string {
+	return fmt.Sprintf("%d/%d", len(nodes)-len(unready(nodes)), len(nodes))
+}
+
+// rowCounts says how far a copy is. Its total is an estimate, which the rows may pass.
+func rowCounts(r routing.Resync) string {
+	if r.Rows >= r.Total {
+		return fmt.Sprintf("%d rows compared, %d copied", r.Rows, r.Copied)
+	}
+	return fmt.Sprintf("%d of about %d rows compared (%d%%), %d copied", r.Rows, r.Total, 100*r.Rows/r.Total, r.Copied)
+}
+
+func millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
+
+func size(bytes int64) string {
+	if bytes < 1024 {
+		return fmt.Sprintf("%d B", bytes)
+	}
+	value, units := float64(bytes)/1024, "KMGTPE"
+	for value >= 1024 {
+		value, units = value/1024, units[1:]
+	}
+	return fmt.Sprintf("%.1f %ciB", value, units[0])
+}
+
+func ago(then, now time.Time) string {
+	switch age := max(now.Sub(then), 0); {
+	case then.IsZero():
+		return "-"
+	case age >= 48*time.Hour:
+		return fmt.Sprintf("%dd ago", age/(24*time.Hour))
+	default:
+		return age.Truncate(time.Second).String() + " ago"
+	}
+}
+
+// oneLine keeps a reason, which may quote a database's error, within its cell.
+func oneLine(reason string) string { return cmp.Or(cli.OneLine(reason), "-") }

@@ -1,0 +1,29 @@
+package controller
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+)
+
+// found commits the first table. Of several regions, one may have been serving with no controllers, and making
+// another primary would start a second history. So each must have answered, and one with a history starts alone.
+func (c *Controller) found(ctx context.Context) error {
+	names, found, now := c.cfg.RegionNames(), c.probes.snapshot(), time.Now().UTC()
+	for _, name := range names {
+		if len(names) > 1 && !slices.ContainsFunc(found[name].nodes, answered) {
+			return fmt.Errorf("the first routing table waits for a node of %s to answer, since that region may have data; start one with this config", name)
+		}
+	}
+	for _, name := range names {
+		if slices.ContainsFunc(found[name].nodes, func(node routing.Health) bool { return node.Progress.Epoch > 0 }) {
+			return c.commit(ctx, routing.Change{}, rules.Adopt(rand.Text(), name, now))
+		}
+	}
+	return c.commit(ctx, routing.Change{}, rules.Found(rand.Text(), names, now))
+}

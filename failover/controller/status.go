@@ -1,0 +1,55 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/roskva/roskva/failover/routing"
+)
+
+// status returns table, with what this controller's probes have last found.
+func (c *Controller) status(table routing.Table) routing.Status {
+	found := c.probes.snapshot()
+	status := routing.Status{}.With(table)
+	for i := range status.Regions {
+		row := &status.Regions[i]
+		f, ok := found[row.Name]
+		if !ok {
+			status.Warnings = append(status.Warnings, routing.Lacks("controller "+c.cfg.Name, row.Name))
+			continue
+		}
+		sum := f.summary()
+		row.Writable, row.Clients, row.LagMS, row.Problems = sum.Writable, sum.Clients, sum.LagMS, sum.Problems
+		if row.Replication, row.Nodes = sum.Replication, f.statuses(); sum.Blocked != "" {
+			row.Reason = sum.Blocked
+		}
+		for _, node := range f.nodes {
+			status.Warnings = append(status.Warnings, lacking(node, table)...)
+		}
+	}
+	for _, name := range c.cfg.RegionNames() {
+		if f := found[name]; !table.Has(name) {
+			status.Outside = append(status.Outside, routing.Outsider{Name: name, Nodes: f.statuses(), Links: f.summary().Links})
+		}
+	}
+	return status
+}
+
+func (f findings) statuses() (nodes []routing.NodeStatus) {
+	for _, node := range f.nodes {
+		nodes = append(nodes, node.NodeStatus)
+	}
+	return nodes
+}
+
+// lacking returns a warning for each region of the table that the node has answered that its config lacks.
+func lacking(node routing.Health, table routing.Table) (warnings []string) {
+	for _, name := range table.Names() {
+		if answered(node) && !slices.Contains(node.Configured, name) {
+			warnings = append(warnings, routing.Lacks("node "+node.Name, name))
+		}
+	}
+	return warnings
+}
+
+// answered tells a node's own answer, which names at least its region, from the record of a probe that failed.
+func answered(node routing.Health) bool { return len(node.Configured) > 0 }
