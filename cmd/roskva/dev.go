@@ -26,7 +26,7 @@ func newDevCommand() *cobra.Command {
 		Use:   "dev",
 		Short: "Run a whole deployment on this machine, until interrupted",
 		Long: "Run a whole deployment on loopback, each part its own process, until interrupted.\n" +
-			"A second run on the same folder keeps the data.",
+			"A second run on the same folder keeps the data, and adds the regions that --regions names after the folder's.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return asDevUsage(runDev(cmd, o)) },
 	}

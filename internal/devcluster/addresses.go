@@ -22,7 +22,7 @@ const (
 // manyLoopbacks says whether the system answers on all of 127/8, as Linux does and macOS does not.
 func manyLoopbacks() bool { return ports.CheckTCP("127.0.1.1:0") == nil }
 
-// place gives each member its addresses: counted from base, or drawn from pool if base is 0.
+// place gives each member that has none its addresses: counted from base, or drawn from pool if base is 0.
 func place(members []*member, base int, ownHosts bool, pool *ports.Pool) error {
 	var err error
 	port := func(host string, offset int) int {
@@ -37,6 +37,12 @@ func place(members []*member, base int, ownHosts bool, pool *ports.Pool) error {
 
 	nodeOffset := 0
 	for _, m := range members {
+		if m.listen != "" {
+			if m.kind == node {
+				nodeOffset += 2
+			}
+			continue
+		}
 		site := m.siteNumber - 1
 		switch m.kind {
 		case database:

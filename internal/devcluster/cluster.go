@@ -32,15 +32,20 @@ const startTimeout = 2 * time.Minute
 type Cluster struct {
 	// These are fixed before anything starts.
 	folder     folder
-	identity   identity
 	executable string
-	members    []*member
+	basePort   int
+	settings   object
 	network    *relay.Network
-	pool       ports.Pool
 	lock       *flock.Flock
 	client     *http.Client
 	control    *http.Server
 	progress   func(string)
+
+	// Grow changes the members, and the identity's shape, while it holds changing too.
+	growing  sync.RWMutex
+	identity identity
+	members  []*member
+	pool     ports.Pool // guarded by changing
 
 	life       context.Context // ends when Stop is called
 	end        context.CancelCauseFunc
@@ -61,12 +66,21 @@ func Start(ctx context.Context, o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{folder: folder(dir), progress: o.Progress, network: relay.New(), client: newClient(2 * time.Second)}
+	c := &Cluster{
+		folder: folder(dir), basePort: o.Port, settings: o.Settings, progress: o.Progress,
+		network: relay.New(), client: newClient(2 * time.Second),
+	}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.stop = sync.OnceValue(c.shutDown)
 	rerun, err := c.claim(o)
 	if err == nil {
-		err = c.prepare(ctx, o.Settings)
+		err = c.prepare(ctx, c.members)
+	}
+	if err == nil {
+		err = c.configure()
+	}
+	if err == nil {
+		err = c.serveControl()
 	}
 	if err == nil {
 		err = c.boot(ctx, rerun)
@@ -112,7 +126,7 @@ func (c *Cluster) claim(o Options) (rerun bool, err error) {
 	if !rerun {
 		return false, c.folder.adopt(c.identity)
 	}
-	return true, nil
+	return true, c.folder.write(identityFile, c.identity)
 }
 
 // identify takes the folder's identity, or draws one. It says which it did.
@@ -124,6 +138,7 @@ func (c *Cluster) identify(o Options) (known bool, err error) {
 	if known = c.identity.Format != 0; !known {
 		c.identity = newIdentity(s)
 	}
+	c.identity.shape = s
 	return known, err
 }
 
@@ -134,8 +149,8 @@ func findExecutable(path string) (string, error) {
 	return exec.LookPath(path)
 }
 
-// prepare makes all that the processes need: folders, relays and config files.
-func (c *Cluster) prepare(ctx context.Context, settings map[string]any) error {
+// prepare makes the folders, and the database servers among members.
+func (c *Cluster) prepare(ctx context.Context, members []*member) error {
 	bin, err := postgres.Find(ctx, c.say)
 	if err != nil {
 		return err
@@ -145,7 +160,10 @@ func (c *Cluster) prepare(ctx context.Context, settings map[string]any) error {
 			return err
 		}
 	}
-	for _, m := range c.all(database) {
+	for _, m := range members {
+		if m.kind != database {
+			continue
+		}
 		m.server, err = postgres.New(postgres.Config{
 			Name: m.name, Bin: bin, Dir: c.folder.path(dataFolder, m.name), Log: c.logOf(m), Port: m.port, Settings: databaseSettings(),
 		})
@@ -153,8 +171,13 @@ func (c *Cluster) prepare(ctx context.Context, settings map[string]any) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// configure writes the config of every node and controller, and opens the relays that those name.
+func (c *Cluster) configure() error {
 	for _, m := range c.where(func(m *member) bool { return m.kind != database }) {
-		config, err := c.config(m, settings)
+		config, err := c.config(m, c.settings)
 		if err != nil {
 			return err
 		}
@@ -162,7 +185,7 @@ func (c *Cluster) prepare(ctx context.Context, settings map[string]any) error {
 			return err
 		}
 	}
-	return c.serveControl()
+	return nil
 }
 
 func (c *Cluster) boot(ctx context.Context, rerun bool) error {
@@ -172,8 +195,12 @@ func (c *Cluster) boot(ctx context.Context, rerun bool) error {
 	if err := c.startAll(ctx, c.members); err != nil {
 		return err
 	}
+	joining := c.identity.Joining
+	if err := c.enrol(ctx); err != nil {
+		return err
+	}
 	c.say("Waiting until every region is up and could take over")
-	if err := c.await(ctx, waiting{failOnExit: true, excuseRecovering: rerun, patience: recoveryPatience}); err != nil {
+	if err := c.await(ctx, waiting{failOnExit: true, excuseRecovering: rerun, joining: joining, patience: recoveryPatience}); err != nil {
 		return err
 	}
 	c.ready.Store(true)

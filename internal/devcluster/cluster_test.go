@@ -100,7 +100,7 @@ func TestLifeOfACluster(t *testing.T) {
 
 	t.Run("cut and heal", func(t *testing.T) {
 		reach := func(addr string, patience time.Duration) error {
-			resp, err := send(ctx, newClient(patience), http.MethodGet, "http://"+addr, "")
+			resp, err := send(ctx, newClient(patience), http.MethodGet, "http://"+addr, "", nil)
 			if err != nil {
 				return err
 			}
@@ -165,7 +165,7 @@ func TestLifeOfACluster(t *testing.T) {
 			t.Error("an unknown target is not wrong usage")
 		}
 		wantError(t, Control(ctx, dir, ActionCut, "east-1"), "the regions are: east, west")
-		resp, err := send(ctx, c.client, http.MethodPost, "http://"+c.control.Addr+"/kill?target=east", first.APIKey)
+		resp, err := send(ctx, c.client, http.MethodPost, "http://"+c.control.Addr+"/kill?target=east", first.APIKey, nil)
 		must(t, err)
 		defer resp.Body.Close()
 		if resp.StatusCode != http.StatusUnauthorized {

@@ -41,7 +41,7 @@ func Control(ctx context.Context, dir string, action Action, target string) erro
 
 	client := newClient(2 * startTimeout)
 	defer client.CloseIdleConnections()
-	resp, err := send(ctx, client, http.MethodPost, current.Control+"/"+string(action)+"?target="+url.QueryEscape(target), id.OperatorToken)
+	resp, err := send(ctx, client, http.MethodPost, current.Control+"/"+string(action)+"?target="+url.QueryEscape(target), id.OperatorToken, nil)
 	if err != nil {
 		return fmt.Errorf("reach the roskva dev that runs on %s: %w", dir, err)
 	}

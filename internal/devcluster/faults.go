@@ -66,8 +66,8 @@ func (c *Cluster) Cut(region string) error { return c.onLinks(region, c.network.
 func (c *Cluster) Heal(region string) error { return c.onLinks(region, c.network.Heal) }
 
 func (c *Cluster) onLinks(region string, do func(site string)) error {
-	if !slices.Contains(c.identity.Regions, fold(region)) {
-		return usagef("there is no region %q; the regions are: %s", region, strings.Join(c.identity.Regions, ", "))
+	if !slices.Contains(c.regions(), fold(region)) {
+		return usagef("there is no region %q; the regions are: %s", region, strings.Join(c.regions(), ", "))
 	}
 	do(fold(region))
 	return context.Cause(c.life)

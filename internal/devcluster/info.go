@@ -10,7 +10,7 @@ import (
 // Info is what cluster.json holds now.
 func (c *Cluster) Info() clusterfile.Cluster {
 	info := clusterfile.Cluster{Zone: zone, APIKey: c.identity.APIKey, OperatorToken: c.identity.OperatorToken, JWTSecret: c.identity.JWTSecret}
-	for _, m := range c.members {
+	for _, m := range c.everyone() {
 		switch m.kind {
 		case database: // Each comes just before its region's nodes.
 			info.Regions = append(info.Regions, clusterfile.Region{Name: m.site, Database: clusterfile.Database{DSN: m.server.DSN(), PID: m.pid()}})
@@ -29,7 +29,7 @@ func (c *Cluster) record() error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	current := run{Supervisor: proc.Self(), Control: "http://" + c.control.Addr}
-	for _, m := range c.members {
+	for _, m := range c.everyone() {
 		if p := m.process.Load(); p.Running() {
 			current.Children = append(current.Children, p.ID())
 		}

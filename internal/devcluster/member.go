@@ -79,8 +79,20 @@ func (m *member) stop() error {
 	return nil
 }
 
+func (c *Cluster) everyone() []*member {
+	c.growing.RLock()
+	defer c.growing.RUnlock()
+	return slices.Clone(c.members)
+}
+
+func (c *Cluster) regions() []string {
+	c.growing.RLock()
+	defer c.growing.RUnlock()
+	return slices.Clone(c.identity.Regions)
+}
+
 func (c *Cluster) where(match func(*member) bool) []*member {
-	return slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !match(m) })
+	return slices.DeleteFunc(c.everyone(), func(m *member) bool { return !match(m) })
 }
 
 func (c *Cluster) all(k kind) []*member { return c.where(func(m *member) bool { return m.kind == k }) }
@@ -96,8 +108,8 @@ func (c *Cluster) resolve(target string) ([]*member, error) {
 	if len(found) > 0 {
 		return found, nil
 	}
-	valid := slices.Clone(c.identity.Regions)
-	for _, m := range c.members {
+	valid := c.regions()
+	for _, m := range c.everyone() {
 		valid = append(valid, m.name)
 	}
 	return nil, usagef("there is no target %q; the targets are: %s", target, strings.Join(valid, ", "))

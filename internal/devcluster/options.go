@@ -28,6 +28,7 @@ type Options struct {
 	// Dir is the dev folder. It is made if need be; one that was used before keeps its data and secrets.
 	Dir string
 	// Regions names the regions; the first starts as primary. If empty, they are the folder's, or DefaultRegions.
+	// Names after those that the folder has are added to its deployment.
 	Regions []string
 	// Nodes is the number in each region. If 0, it is the folder's, or DefaultNodes.
 	Nodes int
@@ -51,10 +52,14 @@ func (e usageError) Is(target error) bool { return target == ErrUsage }
 
 func usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
 
-// shape is what a dev folder fixes for good: its regions, and how many nodes each has.
+// shape is a dev folder's regions, and how many nodes each has. Regions are only ever appended.
 type shape struct {
 	Regions []string `json:"regions"`
 	Nodes   int      `json:"nodes"`
+	// Controllers names the sites that had a controller before the folder last grew. They keep theirs.
+	Controllers []string `json:"controllers,omitempty"`
+	// Joining names the regions that have been appended, and are yet to be added to the routing table.
+	Joining []string `json:"joining,omitempty"`
 }
 
 // fold turns a name as it was typed into the name as it is kept.
@@ -75,14 +80,16 @@ func shapeOf(o Options, known shape) (shape, error) {
 			s.Regions = append(s.Regions, fold(name))
 		}
 	}
-	if err := s.check(); err != nil {
-		return shape{}, err
+	if had := len(known.Regions); had > 0 {
+		if s.Nodes != known.Nodes || len(s.Regions) < had || !slices.Equal(s.Regions[:had], known.Regions) {
+			return shape{}, usagef("%s holds a cluster made with --regions %s --nodes %d; use those, with any further regions after them, "+
+				"give another --dir, or delete the folder", o.Dir, strings.Join(known.Regions, ","), known.Nodes)
+		}
+		if len(s.Regions) > had {
+			s.Controllers, s.Joining = known.controllerSites(), slices.Concat(known.Joining, s.Regions[had:])
+		}
 	}
-	if known.Nodes != 0 && (s.Nodes != known.Nodes || !slices.Equal(s.Regions, known.Regions)) {
-		return shape{}, usagef("%s holds a cluster made with --regions %s --nodes %d; use those, give another --dir, or delete the folder",
-			o.Dir, strings.Join(known.Regions, ","), known.Nodes)
-	}
-	return s, nil
+	return s, s.check()
 }
 
 func (s shape) check() error {
@@ -122,12 +129,20 @@ func (s shape) members() []*member {
 			members = append(members, &member{name: region + "-" + strconv.Itoa(n), kind: node, site: region, siteNumber: r + 1, number: n})
 		}
 	}
-	sites := s.Regions
-	if len(sites)%2 == 0 {
-		sites = append(slices.Clone(sites), witness)
-	}
-	for i, site := range sites {
+	for i, site := range s.controllerSites() {
 		members = append(members, &member{name: "ctl-" + site, kind: controller, site: site, siteNumber: i + 1})
 	}
 	return members
+}
+
+// controllerSites returns an odd number of sites: the regions, and the witness if they are even. A controller never
+// leaves its Raft group, so a witness from before the folder grew stands in for the last of an odd number of regions.
+func (s shape) controllerSites() []string {
+	sites := slices.Clone(s.Controllers)
+	for _, site := range append(slices.Clone(s.Regions), witness) {
+		if len(sites) < len(s.Regions)|1 && !slices.Contains(sites, site) {
+			sites = append(sites, site)
+		}
+	}
+	return sites
 }

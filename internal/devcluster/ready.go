@@ -41,30 +41,34 @@ type waiting struct {
 	// excuseRecovering ends it well once only recovering regions have been missing for the time of patience.
 	excuseRecovering bool
 	patience         time.Duration
+	// joining are regions that are never excused.
+	joining []string
 }
 
 // WaitReady returns when every process runs, every node is ready, and each controller shows that the primary takes
-// writes and every other region could take over. If ctx ends first, the error says what was missing.
+// writes and every other region could take over. A region that has been removed does not count, nor do its processes.
+// If ctx ends first, the error says what was missing.
 func (c *Cluster) WaitReady(ctx context.Context) error { return c.await(ctx, waiting{}) }
 
 func (c *Cluster) await(ctx context.Context, w waiting) error {
 	var missing error
 	lastWorse := time.Now() // when more than recovering regions was last missing
 	for {
-		for _, m := range c.members {
-			if p := m.process.Load(); w.failOnExit && !p.Running() {
-				return p.Exited()
+		if w.failOnExit {
+			if err := c.exited(); err != nil {
+				return err
 			}
 		}
 		recovering, err := c.check(ctx)
-		if err != nil {
+		switch joining := slices.ContainsFunc(recovering, func(r regionStatus) bool { return slices.Contains(w.joining, r.Name) }); {
+		case err != nil:
 			lastWorse = time.Now()
-		} else if len(recovering) == 0 || (w.excuseRecovering && time.Since(lastWorse) >= w.patience) {
+		case len(recovering) == 0 || w.excuseRecovering && !joining && time.Since(lastWorse) >= w.patience:
 			for _, region := range recovering {
 				c.say(fmt.Sprintf("Going on without %s, which is still recovering: %s", region.Name, region.Reason))
 			}
 			return nil
-		} else {
+		default:
 			err = fmt.Errorf("%s is recovering: %s", recovering[0].Name, recovering[0].Reason)
 		}
 		if missing == nil || ctx.Err() == nil { // A check that was cut short says nothing of the cluster.
@@ -80,22 +84,33 @@ func (c *Cluster) await(ctx context.Context, w waiting) error {
 	}
 }
 
-// check returns the regions that are recovering, or an error if anything else is missing.
-func (c *Cluster) check(ctx context.Context) (recovering []regionStatus, err error) {
-	for _, m := range c.members {
-		if m.pid() == 0 {
-			return nil, fmt.Errorf("%s is not running", m.name)
+// exited says how a process has ended, if one has.
+func (c *Cluster) exited() error {
+	for _, m := range c.everyone() {
+		if p := m.process.Load(); !p.Running() {
+			return p.Exited()
 		}
 	}
+	return nil
+}
+
+// check returns the regions that are recovering, or an error if anything else is missing.
+func (c *Cluster) check(ctx context.Context) (recovering []regionStatus, err error) {
 	excused := map[string]bool{}
+	var tables []status
 	for _, m := range c.all(controller) {
-		var s status
-		if err := c.get(ctx, m, "/v1/status", &s); err != nil {
-			return nil, err
+		if m.pid() == 0 {
+			continue
 		}
-		found, err := s.judge(c.identity.Regions)
-		if err != nil {
-			return nil, fmt.Errorf("%s shows that %w", m.name, err)
+		var s status
+		if err = c.get(ctx, m, "/v1/status", &s); err != nil {
+			break
+		}
+		tables = append(tables, s)
+		var found []regionStatus
+		if found, err = s.judge(); err != nil {
+			err = fmt.Errorf("%s shows that %w", m.name, err)
+			break
 		}
 		for _, region := range found {
 			if !excused[region.Name] {
@@ -103,28 +118,37 @@ func (c *Cluster) check(ctx context.Context) (recovering []regionStatus, err err
 			}
 		}
 	}
-	for _, m := range c.all(node) {
-		if excused[m.site] {
-			continue
-		}
-		if err := c.get(ctx, m, "/readyz", nil); err != nil {
-			return nil, err
+	// A process that is down explains more than anything that a table shows.
+	members := c.where(func(m *member) bool { return !removed(m.site, tables) })
+	for _, m := range members {
+		if m.pid() == 0 {
+			return nil, fmt.Errorf("%s is not running", m.name)
 		}
 	}
-	return recovering, nil
+	for _, m := range members {
+		if err == nil && m.kind == node && !excused[m.site] {
+			err = c.get(ctx, m, "/readyz", nil)
+		}
+	}
+	return recovering, err
+}
+
+// removed says whether the site is a region that there are tables without, and none with.
+func removed(site string, tables []status) bool {
+	return site != witness && len(tables) > 0 && !slices.ContainsFunc(tables, func(s status) bool { return s.Primary == "" || s.has(site) })
+}
+
+func (s status) has(region string) bool {
+	return slices.ContainsFunc(s.Regions, func(r regionStatus) bool { return r.Name == region })
 }
 
 // judge is check for one controller's table.
-func (s status) judge(regions []string) (recovering []regionStatus, err error) {
-	if !slices.Contains(regions, s.Primary) {
+func (s status) judge() (recovering []regionStatus, err error) {
+	if !s.has(s.Primary) {
 		return nil, errors.New("there is no primary yet")
 	}
-	for _, name := range regions {
-		i := slices.IndexFunc(s.Regions, func(r regionStatus) bool { return r.Name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("%s is not in the table yet", name)
-		}
-		switch region := s.Regions[i]; {
+	for _, region := range s.Regions {
+		switch name := region.Name; {
 		case region.State == "recovering" && name != s.Primary:
 			recovering = append(recovering, region)
 		case region.State != "up":
@@ -140,7 +164,11 @@ func (s status) judge(regions []string) (recovering []regionStatus, err error) {
 
 // get fails unless m answers path with 200. It decodes the reply into reply, unless that is nil.
 func (c *Cluster) get(ctx context.Context, m *member, path string, reply any) error {
-	resp, err := send(ctx, c.client, http.MethodGet, m.url()+path, c.identity.OperatorToken)
+	return c.call(ctx, m, http.MethodGet, path, nil, reply)
+}
+
+func (c *Cluster) call(ctx context.Context, m *member, method, path string, request io.Reader, reply any) error {
+	resp, err := send(ctx, c.client, method, m.url()+path, c.identity.OperatorToken, request)
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.name, err)
 	}
@@ -167,8 +195,8 @@ func newClient(timeout time.Duration) *http.Client {
 	}
 }
 
-func send(ctx context.Context, client *http.Client, method, url, token string) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, url, nil)
+func send(ctx context.Context, client *http.Client, method, url, token string, body io.Reader) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,8 @@ func TestReadiness(t *testing.T) {
 		{name: "down", change: func(s *routing.Status) { s.Regions[1].State = routing.Down }, waiting: rerun, missing: "west is down"},
 		{name: "a node", unready: "west-1", missing: "west-1 answers /readyz"},
 		{name: "recovering", change: stranded, missing: "it holds stranded writes"},
+		{name: "removed", change: func(s *routing.Status) { s.Successors, s.Regions = nil, s.Regions[:1] }, unready: "west-1"},
+		{name: "joining on a second run", change: stranded, waiting: waiting{excuseRecovering: true, joining: []string{"west"}}, missing: "west is recovering"},
 		{name: "recovering on a second run", change: stranded, unready: "west-1", waiting: rerun, said: "it holds stranded writes"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
