@@ -384,7 +384,11 @@ components:
     accessToken: {type: apiKey, in: query, name: access_token}
   parameters:
     IdempotencyKey: {name: Idempotency-Key, in: header, description: A repeat returns the first reply, schema: {type: string}}
-    Durability: {name: durability, in: query, schema: {$ref: "#/components/schemas/Durability"}}
+    Durability:
+      name: durability
+      in: query
+      description: In any letter case. The default is the node's. The reply has the level that the write got.
+      schema: {$ref: "#/components/schemas/Durability"}
   headers:
     Stale: {description: Seconds since the node could show that it is current; absent while it can, schema: {type: integer}}
   responses:
@@ -404,7 +408,10 @@ components:
   schemas:
     ID: {type: string, minLength: 1, description: UTF-8 text without control characters, example: orders/42}
     Version: {type: integer, format: int64, minimum: 0, maximum: 9007199254740991}
-    Durability: {type: string, enum: [local]}
+    Durability:
+      type: string
+      enum: [local, regions]
+      description: The write is committed in the primary region, or also in every region that may take over
     Problem:
       type: object
       required: [title, status, code, detail]
@@ -415,7 +422,7 @@ components:
         code:
           type: string
           enum: [bad_request, bad_id, unauthorized, forbidden, not_found, method_not_allowed, precondition_failed, conflict, limit_exceeded,
-                 idempotency_key_reused, no_primary, not_primary, outcome_unknown, version_not_reached, unavailable]
+                 idempotency_key_reused, no_primary, no_successor, not_primary, outcome_unknown, version_not_reached, unavailable]
     Node:
       type: object
       required: [name, ready, leader]

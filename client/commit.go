@@ -60,7 +60,7 @@ func (c *Client) Commit(ctx context.Context, changes Changes, options ...WriteOp
 	}
 	written := slices.AppendSeq(slices.Clone(changes.Delete), maps.Keys(changes.Put))
 	r, err := post("/v1/txn", txn)
-	if err := cmp.Or(checkIDs(written...), checkIDs(slices.Collect(maps.Keys(changes.If))...), err, applyWriteOptions(r.header, options, false)); err != nil {
+	if err := cmp.Or(checkIDs(written...), checkIDs(slices.Collect(maps.Keys(changes.If))...), err, r.apply(options, false)); err != nil {
 		return Committed{}, err
 	}
 	r.writes = true

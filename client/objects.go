@@ -41,7 +41,7 @@ func (c *Client) Delete(ctx context.Context, id string, options ...WriteOption) 
 
 func (c *Client) write(ctx context.Context, id string, r request, options []WriteOption) (Written, error) {
 	r.path, r.writes = objectPath(id), true
-	if err := cmp.Or(checkIDs(id), applyWriteOptions(r.header, options, true)); err != nil {
+	if err := cmp.Or(checkIDs(id), r.apply(options, true)); err != nil {
 		return Written{}, err
 	}
 	versions := map[string]int64{}
@@ -114,7 +114,7 @@ func (c *Client) List(ctx context.Context, prefix string, options ListOptions) (
 // own watchers are told too, since a publish does not show what else has changed in the object.
 func (c *Client) Publish(ctx context.Context, ids []string, options ...WriteOption) (Published, error) {
 	r, err := post("/v1/publish", wire.Publish{IDs: ids})
-	if err := cmp.Or(checkIDs(ids...), err, applyWriteOptions(r.header, options, false)); err != nil {
+	if err := cmp.Or(checkIDs(ids...), err, r.apply(options, false)); err != nil {
 		return Published{}, err
 	}
 	r.writes = true

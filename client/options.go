@@ -3,7 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
-	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/roskva/roskva/internal/wire"
@@ -13,6 +13,7 @@ import (
 type WriteOption struct {
 	header, value string
 	condition     bool
+	durability    string
 }
 
 // IfMatch makes a put or a delete happen only if the object is at the given version.
@@ -29,7 +30,19 @@ func IdempotencyKey(key string) WriteOption {
 	return WriteOption{header: wire.HeaderIdempotencyKey, value: key}
 }
 
-func applyWriteOptions(header http.Header, options []WriteOption, oneObject bool) error {
+// The levels of durability.
+const (
+	// DurabilityLocal says that a write is committed in the primary region.
+	DurabilityLocal = wire.DurabilityLocal
+	// DurabilityRegions says that it is also committed in every region that may take over.
+	DurabilityRegions = wire.DurabilityRegions
+)
+
+// Durability asks for a level in place of the node's default. The result has the level that the write got.
+func Durability(level string) WriteOption { return WriteOption{durability: level} }
+
+func (r *request) apply(options []WriteOption, oneObject bool) error {
+	query := url.Values{}
 	for _, option := range options {
 		switch {
 		case option.condition && !oneObject:
@@ -37,9 +50,12 @@ func applyWriteOptions(header http.Header, options []WriteOption, oneObject bool
 		case strings.ContainsFunc(option.value, func(r rune) bool { return r < ' ' || r > '~' }):
 			return errors.New("the idempotency key is not printable ASCII; give one that is")
 		case option.header != "":
-			header.Set(option.header, option.value)
+			r.header.Set(option.header, option.value)
+		case option.durability != "":
+			query.Set("durability", option.durability)
 		}
 	}
+	r.path = withQuery(r.path, query)
 	return nil
 }
 

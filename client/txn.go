@@ -22,15 +22,15 @@ type Tx struct {
 
 // Txn runs fn and commits its writes, on condition that nothing that it read has changed. After a conflict it pauses
 // and runs fn again, for as long as Config.RetryFor, so fn must have no other effects. An error from fn ends it, with
-// nothing written.
-func (c *Client) Txn(ctx context.Context, fn func(tx *Tx) error) (Committed, error) {
+// nothing written. The options are those of Commit.
+func (c *Client) Txn(ctx context.Context, fn func(tx *Tx) error, options ...WriteOption) (Committed, error) {
 	pauses, giveUp := newBackOff(5*time.Millisecond, 250*time.Millisecond), time.Now().Add(c.retryFor)
 	for runs := 1; ; runs++ {
 		tx := &Tx{client: c, read: map[string]Object{}, writes: map[string]json.RawMessage{}}
 		if err := fn(tx); err != nil || tx.err != nil {
 			return Committed{}, cmp.Or(err, tx.err)
 		}
-		committed, err := tx.commit(ctx)
+		committed, err := tx.commit(ctx, options)
 		switch {
 		case !errors.Is(err, ErrConflict):
 			return committed, err
@@ -79,7 +79,7 @@ func (tx *Tx) Put(id string, value any) {
 // Delete will remove an object.
 func (tx *Tx) Delete(id string) { tx.writes[id] = nil }
 
-func (tx *Tx) commit(ctx context.Context) (Committed, error) {
+func (tx *Tx) commit(ctx context.Context, options []WriteOption) (Committed, error) {
 	if len(tx.writes) == 0 {
 		return Committed{}, tx.checkReads(ctx)
 	}
@@ -94,7 +94,7 @@ func (tx *Tx) commit(ctx context.Context) (Committed, error) {
 			changes.Put[id] = value
 		}
 	}
-	return tx.client.Commit(ctx, changes)
+	return tx.client.Commit(ctx, changes, options...)
 }
 
 // checkReads shows that a run with no writes saw one snapshot. That takes no primary.

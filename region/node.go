@@ -20,6 +20,7 @@ import (
 	"github.com/roskva/roskva/region/admin"
 	"github.com/roskva/roskva/region/api"
 	"github.com/roskva/roskva/region/auth"
+	"github.com/roskva/roskva/region/durable"
 	"github.com/roskva/roskva/region/keeper"
 	"github.com/roskva/roskva/region/metrics"
 	"github.com/roskva/roskva/region/notifier"
@@ -47,6 +48,7 @@ type Node struct {
 	links           *keeper.Links
 	standing        *standing.Monitor
 	writes          *writer.Writer
+	waiter          *durable.Waiter
 }
 
 // Open binds the node's ports, opens its folder and sets up its database. All that can be wrong with the config
@@ -138,7 +140,8 @@ func (n *Node) Key() string { return n.cfg.Keys[0] }
 func (n *Node) Run(ctx context.Context, library http.Handler) error {
 	defer n.close()
 	objects := store.New(n.db)
-	n.writes = writer.New(n.cfg, objects, n.peers, n.standing)
+	n.waiter = durable.New(durable.Config{Node: n.cfg, DB: n.db, Peers: n.peers, Ledger: n.ledger.Read, Table: n.standing.Table})
+	n.writes = writer.New(n.cfg, objects, n.peers, n.standing, n.waiter)
 	clients := notifier.New(notifier.Config{
 		State: n.state, Proposer: n.group, Auth: n.auth, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
 		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
@@ -155,6 +158,7 @@ func (n *Node) Run(ctx context.Context, library http.Handler) error {
 	peer.Handle(private, routing.PathPromise, n.ledger.Promise)
 	peer.Handle(private, keeper.PathOffer, n.links.Offer)
 	peer.Handle(private, writer.PathWrite, n.writes.Local)
+	peer.Handle(private, durable.PathConfirm, n.waiter.Confirm)
 	peer.Handle(private, routing.PathProbe, func(_ context.Context, probe routing.Probe) (routing.Health, error) {
 		err := n.standing.Tell(probe)
 		health := n.standing.Health()
@@ -165,6 +169,7 @@ func (n *Node) Run(ctx context.Context, library http.Handler) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return n.group.Run(ctx) })
 	group.Go(func() error { return objects.Run(ctx) })
+	group.Go(func() error { n.waiter.Run(ctx); return nil })
 	group.Go(func() error { return clients.Run(ctx) })
 	group.Go(func() error { n.standing.Run(ctx, clients, n.log); return nil })
 	group.Go(func() error { operator.Watch(ctx, n.log, n.standing.SetProblems); return nil })

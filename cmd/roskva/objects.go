@@ -12,6 +12,7 @@ import (
 
 	"github.com/roskva/roskva/client"
 	"github.com/roskva/roskva/internal/cli"
+	"github.com/roskva/roskva/internal/wire"
 )
 
 // apiCommand is a command that calls the API.
@@ -19,6 +20,7 @@ type apiCommand struct {
 	*cobra.Command
 	config client.Config
 	asJSON bool
+	level  durabilityFlag
 }
 
 // newAPICommand makes a command that takes from least to most arguments; a negative most means any number.
@@ -56,6 +58,29 @@ func (cmd *apiCommand) addRetryFlag() {
 	cmd.Flags().DurationVar(&cmd.config.RetryFor, "retry-for", client.DefaultRetryFor, "how long to try again while no node serves the request")
 }
 
+// durabilityFlag is a level, or empty for the node's default.
+type durabilityFlag string
+
+func (f *durabilityFlag) String() string { return string(*f) }
+func (f *durabilityFlag) Type() string   { return "level" }
+
+func (f *durabilityFlag) Set(text string) error {
+	level, err := wire.ParseDurability(text)
+	*f = durabilityFlag(level)
+	return err
+}
+
+func (cmd *apiCommand) addDurabilityFlag() {
+	cmd.Flags().Var(&cmd.level, "durability", "local, or regions to wait until every successor has the write (default: the node's)")
+}
+
+// noteFallback tells of a write that got less than it asked for, which the text output does not show.
+func (cmd *apiCommand) noteFallback(got string) {
+	if cmd.level == wire.DurabilityRegions && got == wire.DurabilityLocal {
+		cmd.PrintErrln("roskva: the write has only local durability: the primary has no successor, and durability_fallback is set")
+	}
+}
+
 // print writes value under --json, and text otherwise.
 func (cmd *apiCommand) print(value any, text string) error {
 	if cmd.asJSON {
@@ -70,6 +95,7 @@ func versionLine(id string, version int64) string { return fmt.Sprintf("%s\t%d\n
 func newPutCommand() *cobra.Command {
 	cmd := newAPICommand("put ID VALUE", "Store a value; a VALUE of - reads standard input", 2, 2)
 	cmd.addRetryFlag()
+	cmd.addDurabilityFlag()
 	ifMatch := cmd.Flags().Int64("if-match", 0, "write only if the object is at this `version`")
 	return cmd.with(func(api *client.Client, args []string) (err error) {
 		value := []byte(args[1])
@@ -78,7 +104,7 @@ func newPutCommand() *cobra.Command {
 				return fmt.Errorf("read the value: %w", err)
 			}
 		}
-		var options []client.WriteOption
+		options := []client.WriteOption{client.Durability(cmd.level.String())}
 		if cmd.Flags().Changed("if-match") {
 			options = append(options, client.IfMatch(*ifMatch))
 		}
@@ -86,6 +112,7 @@ func newPutCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		cmd.noteFallback(written.Durability)
 		return cmd.print(written, versionLine(written.ID, written.Version))
 	})
 }
@@ -127,11 +154,13 @@ func newGetCommand() *cobra.Command {
 func newPublishCommand() *cobra.Command {
 	cmd := newAPICommand("publish ID...", "Signal that objects have changed", 1, -1)
 	cmd.addRetryFlag()
+	cmd.addDurabilityFlag()
 	return cmd.with(func(api *client.Client, ids []string) error {
-		published, err := api.Publish(cmd.Context(), ids)
+		published, err := api.Publish(cmd.Context(), ids, client.Durability(cmd.level.String()))
 		if err != nil {
 			return err
 		}
+		cmd.noteFallback(published.Durability)
 		var text []byte
 		for _, id := range slices.Sorted(maps.Keys(published.Versions)) {
 			text = append(text, versionLine(id, published.Versions[id])...)

@@ -91,6 +91,8 @@ func TestObjectCommands(t *testing.T) {
 		{"put a - --json", 0, `{"id":"a","version":5,"durability":"local"}` + "\n", ""},
 		{"put -- a -5", 0, "a\t2\n", ""},
 		{"put a x --if-match 0", 1, "", `not at "0"`},
+		{"put a x --durability Regions", 0, "a\t1\n", "only local durability"},
+		{"put a x --durability all", 2, "", "give local or regions"},
 		{"put a", 2, "", "roskva put ID VALUE"},
 		{"get json --min-version 6", 0, `{"min": "6"}`, ""},
 		{"get json --json", 0, `{"id":"json","version":7,"value":{"min":""}}` + "\n", ""},

@@ -66,6 +66,8 @@ func TestMistakesNameTheirKey(t *testing.T) {
 	const top = "peer_secret:"
 	for _, c := range []struct{ program, old, new, flag, want string }{
 		{"roskva", "", "", "--database=", "database: it is missing"},
+		{"roskva", top, "durability: all\n" + top, "", `durability: "all" is no level`},
+		{"roskva", top, "durability_wait: 0s\n" + top, "", "durability_wait: "},
 		{"roskva", "", "", "--name=north-1", "one of: east-1, west-1"},
 		{"roskva", "", "", "--listen=7400", `listen: "7400" is not a host and port`},
 		{"roskva", "", "", "--key=a b", "keys[1]: it must be printable"},

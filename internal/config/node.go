@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/roskva/roskva/internal/wire"
+)
 
 // Node is the config of `roskva serve`.
 type Node struct {
@@ -29,6 +33,13 @@ type Node struct {
 	StaleAfter time.Duration `mapstructure:"stale_after"`
 	// WriteWait is how long a write waits for a primary before it is refused.
 	WriteWait time.Duration `mapstructure:"write_wait"`
+	// Durability is the level of a write that names none.
+	Durability string `mapstructure:"durability"`
+	// DurabilityFallback lets a write that asks for regions have local while there is no successor.
+	DurabilityFallback bool `mapstructure:"durability_fallback"`
+	// DurabilityWait is how long a write waits for the successors. By default it outlasts the drop of a dead one, and
+	// together with WriteWait is less than the libraries give one node to answer.
+	DurabilityWait time.Duration `mapstructure:"durability_wait"`
 	// ReadWait is how long a read waits for its min_version.
 	ReadWait time.Duration `mapstructure:"read_wait"`
 	// PollInterval is how often the feed reads the log when no commit of Roskva's wakes it.
@@ -75,6 +86,8 @@ func DefaultNode() Node {
 		ForgetAfter:          14 * 24 * time.Hour,
 		StaleAfter:           5 * time.Second,
 		WriteWait:            3 * time.Second,
+		Durability:           wire.DurabilityLocal,
+		DurabilityWait:       6 * time.Second,
 		ReadWait:             2 * time.Second,
 		PollInterval:         100 * time.Millisecond,
 		LogRetention:         5 * time.Minute,

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/roskva/roskva/internal/wire"
 )
 
 // maxIDBytes stays below the size of an entry in a B-tree, which is a third of a page.
@@ -31,6 +33,7 @@ func LoadNode(flags *pflag.FlagSet) (Node, error) {
 	var p problems
 	n.check(&p)
 	n.checkOwnSettings(&p)
+	n.checkDurability(&p)
 	n.checkPlace(&p)
 	if err := p.err(); err != nil {
 		return Node{}, err
@@ -81,6 +84,17 @@ func (n *Node) checkOwnSettings(p *problems) {
 	positive(p, "replication.max_retained_bytes", n.Replication.MaxRetainedBytes)
 	positive(p, "replication.sequence_gap", n.Replication.SequenceGap)
 	positive(p, "replication.replay_age", n.Replication.ReplayAge)
+}
+
+func (n *Node) checkDurability(p *problems) {
+	var err error
+	if n.Durability, err = wire.ParseDurability(n.Durability); err != nil {
+		p.add("durability", "%v", err)
+	}
+	if n.Durability == wire.DurabilityRegions && len(n.Regions) < 2 && !n.DurabilityFallback {
+		p.add("durability", "it is regions, but there is only one region, so writes would be refused; add a region, or set durability_fallback")
+	}
+	positive(p, "durability_wait", n.DurabilityWait)
 }
 
 // checkPlace finds the node among the regions, and checks what it needs of the other regions.

@@ -21,8 +21,21 @@ const (
 	HeaderIdempotencyKey = "Idempotency-Key"
 )
 
-// DurabilityLocal says that a write is committed in the primary region's database.
-const DurabilityLocal = "local"
+// The levels of durability.
+const (
+	// DurabilityLocal says that a write is committed in the primary region's database.
+	DurabilityLocal = "local"
+	// DurabilityRegions says that it is also committed in the database of every region that may take over.
+	DurabilityRegions = "regions"
+)
+
+// ParseDurability returns the level that text names, in any letter case.
+func ParseDurability(text string) (string, error) {
+	if level := strings.ToLower(text); level == DurabilityLocal || level == DurabilityRegions {
+		return level, nil
+	}
+	return "", fmt.Errorf("%q is no level; give %s or %s", text, DurabilityLocal, DurabilityRegions)
+}
 
 // ObjectVersion names one version of one object.
 type ObjectVersion struct {

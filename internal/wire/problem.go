@@ -23,6 +23,7 @@ const (
 	CodeKeyReused          = "idempotency_key_reused"
 	CodeLimitExceeded      = "limit_exceeded"
 	CodeNoPrimary          = "no_primary"
+	CodeNoSuccessor        = "no_successor"
 	CodeNotPrimary         = "not_primary"
 	CodeVersionNotReached  = "version_not_reached"
 	CodeOutcomeUnknown     = "outcome_unknown"

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/roskva/roskva/internal/wire"
 	"github.com/roskva/roskva/region/auth"
+	"github.com/roskva/roskva/region/writer"
 	"github.com/roskva/roskva/replication/store"
 )
 
@@ -29,9 +31,9 @@ func (a *API) change(w http.ResponseWriter, r request, kind store.Kind) (err err
 			return err
 		}
 	}
-	versions, err := a.write(r, []store.Change{change})
+	result, err := a.write(r, []store.Change{change})
 	if err == nil {
-		wire.WriteJSON(w, http.StatusOK, wire.Written{ID: change.ID, Version: versions[0], Durability: wire.DurabilityLocal})
+		wire.WriteJSON(w, http.StatusOK, wire.Written{ID: change.ID, Version: result.Versions[0], Durability: result.Durability})
 	}
 	return err
 }
@@ -66,12 +68,12 @@ func (a *API) publish(w http.ResponseWriter, r request) error {
 
 // writeMany commits changes, of which the checks come last, and answers with the new versions.
 func (a *API) writeMany(w http.ResponseWriter, r request, changes []store.Change) error {
-	versions, err := a.write(r, changes)
+	result, err := a.write(r, changes)
 	if err != nil {
 		return err
 	}
-	reply := wire.Published{Versions: make(map[string]int64, len(versions)), Durability: wire.DurabilityLocal}
-	for i, version := range versions {
+	reply := wire.Published{Versions: make(map[string]int64, len(result.Versions)), Durability: result.Durability}
+	for i, version := range result.Versions {
 		reply.Versions[changes[i].ID] = version
 	}
 	wire.WriteJSON(w, http.StatusOK, reply)
@@ -79,17 +81,21 @@ func (a *API) writeMany(w http.ResponseWriter, r request, changes []store.Change
 }
 
 // write commits changes with the request's durability and idempotency key.
-func (a *API) write(r request, changes []store.Change) ([]int64, error) {
-	if durability := r.query.Get("durability"); durability != "" && !strings.EqualFold(durability, wire.DurabilityLocal) {
-		return nil, badRequest("durability is %q; this version has only %q", durability, wire.DurabilityLocal)
+func (a *API) write(r request, changes []store.Change) (writer.Result, error) {
+	if len(r.query["durability"]) > 1 {
+		return writer.Result{}, badRequest("durability is given more than once; give one")
 	}
-	request := store.Request{Changes: changes}
+	durability, err := wire.ParseDurability(cmp.Or(r.query.Get("durability"), a.Config.Durability))
+	if err != nil {
+		return writer.Result{}, badRequest("durability: %v", err)
+	}
+	request := writer.Request{Request: store.Request{Changes: changes}, Regions: durability == wire.DurabilityRegions}
 	if key := r.Header.Get(wire.HeaderIdempotencyKey); key != "" {
 		// Each subject has keys of its own.
 		sum := sha256.Sum256([]byte(r.who.Subject() + "\x00" + key))
 		request.Key, request.Fingerprint = base64.RawURLEncoding.EncodeToString(sum[:16]), fingerprint(changes)
 	}
-	return a.Writer.Write(r.Context(), request)
+	return a.Writer.Submit(r.Context(), request)
 }
 
 // fingerprint is stored with an idempotency key, so it must stay the same for the same changes in every release.

@@ -16,10 +16,11 @@ import (
 	"github.com/roskva/roskva/internal/config"
 	"github.com/roskva/roskva/internal/peer"
 	"github.com/roskva/roskva/internal/wire"
+	"github.com/roskva/roskva/region/durable"
 	"github.com/roskva/roskva/replication/store"
 )
 
-// PathWrite is on a node's peer port. It takes a store.Request and answers with its versions.
+// PathWrite is on a node's peer port. It takes a Request and answers with a Reply.
 const PathWrite = "/write"
 
 const (
@@ -37,6 +38,25 @@ type Standing interface {
 	CutOff() bool
 }
 
+// Request is a write, with the durability that it asks for.
+type Request struct {
+	store.Request
+	Regions bool `json:"regions,omitempty"`
+}
+
+// Result is the new versions of a write, and the durability that it got.
+type Result struct {
+	Versions   []int64 `json:"versions"`
+	Durability string  `json:"durability"`
+}
+
+// Reply is the primary's answer about a write that it has made.
+type Reply struct {
+	Result
+	// Unconfirmed is set if the wait for the successors failed. It is not sent as an error, which would be tried again.
+	Unconfirmed *wire.Problem `json:"unconfirmed,omitempty"`
+}
+
 // Writer writes objects. Its errors are all *wire.Problem.
 type Writer struct {
 	cfg      config.Node
@@ -44,42 +64,56 @@ type Writer struct {
 	store    *store.Store
 	peers    *peer.Client
 	standing Standing
+	regions  *durable.Waiter
 	turn     atomic.Int64 // picks the primary's node that writes go to; it moves on when that one fails
 }
 
 // New returns a writer.
-func New(cfg config.Node, s *store.Store, peers *peer.Client, standing Standing) *Writer {
+func New(cfg config.Node, s *store.Store, peers *peer.Client, standing Standing, regions *durable.Waiter) *Writer {
 	home := cfg.Home()
-	w := &Writer{cfg: cfg, home: home.Name, store: s, peers: peers, standing: standing}
+	w := &Writer{cfg: cfg, home: home.Name, store: s, peers: peers, standing: standing, regions: regions}
 	w.turn.Store(int64(slices.IndexFunc(home.Nodes, func(n config.NodeAddress) bool { return n.Name == cfg.Name })))
 	return w
 }
 
-// Write commits request in the primary region. While there is none that takes it, it tries for write_wait.
+// Write is Submit with local durability, whatever the config's default is.
 func (w *Writer) Write(ctx context.Context, request store.Request) ([]int64, error) {
+	result, err := w.Submit(ctx, Request{Request: request})
+	return result.Versions, err
+}
+
+// Submit commits request in the primary region. While there is none that takes it, it tries for write_wait.
+func (w *Writer) Submit(ctx context.Context, request Request) (Result, error) {
 	var (
 		giveUp  time.Time
 		unknown *wire.Problem // of an attempt that may have committed
 	)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		versions, err := w.attempt(ctx, &request)
+		reply, err := w.attempt(ctx, &request)
+		if reply.Unconfirmed != nil {
+			return Result{}, reply.Unconfirmed
+		}
 		if err == nil {
-			return versions, nil
+			return reply.Result, nil
 		}
 		problem := wire.AsProblem(err)
-		if problem.Status != http.StatusServiceUnavailable {
-			return nil, problem
+		if problem.Status != http.StatusServiceUnavailable || problem.Code == wire.CodeNoSuccessor {
+			if request.Regions && unknown != nil {
+				// The earlier attempt may have been made, and its reply lost during the wait.
+				return Result{}, unknown
+			}
+			return Result{}, problem
 		}
 		if problem.Code == wire.CodeOutcomeUnknown {
 			if unknown = problem; request.Key == "" {
-				return nil, unknown
+				return Result{}, unknown
 			}
 		}
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(w.cfg.WriteWait)
 		}
 		if ctx.Err() != nil || time.Now().After(giveUp) || w.standing.CutOff() {
-			return nil, cmp.Or(unknown, problem)
+			return Result{}, cmp.Or(unknown, problem)
 		}
 		select {
 		case <-time.After(pause):
@@ -88,7 +122,7 @@ func (w *Writer) Write(ctx context.Context, request store.Request) ([]int64, err
 	}
 }
 
-func (w *Writer) attempt(ctx context.Context, request *store.Request) ([]int64, error) {
+func (w *Writer) attempt(ctx context.Context, request *Request) (Reply, error) {
 	table, epoch := w.standing.Table()
 	if table.Primary == w.home {
 		return w.Local(ctx, *request)
@@ -96,36 +130,40 @@ func (w *Writer) attempt(ctx context.Context, request *store.Request) ([]int64, 
 	turn := w.turn.Load()
 	nodes := w.cfg.NodesOf(table.Primary, int(turn))
 	if len(nodes) == 0 {
-		return nil, unavailable(wire.CodeNoPrimary, "this node knows of no primary; check that the controllers are up")
+		return Reply{}, unavailable(wire.CodeNoPrimary, "this node knows of no primary; check that the controllers are up")
 	}
 	if request.Key == "" {
 		// With a key, a write whose reply is lost can be sent again.
 		request.Key, request.Fingerprint = rand.Text(), []byte{0}
 	}
-	ctx, cancel := context.WithTimeout(ctx, w.cfg.WriteWait)
+	patience := w.cfg.WriteWait
+	if request.Regions {
+		patience += w.cfg.DurabilityWait
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	defer context.AfterFunc(epoch, cancel)()
-	versions, err := peer.Call[[]int64](ctx, w.peers, nodes[0].Peer, PathWrite, request)
+	reply, err := peer.Call[Reply](ctx, w.peers, nodes[0].Peer, PathWrite, request)
 	if err == nil {
-		return versions, nil
+		return reply, nil
 	}
 	problem, answered := errors.AsType[*wire.Problem](err)
-	if answered && (problem.Code == wire.CodePreconditionFailed || problem.Code == wire.CodeKeyReused) {
-		return nil, problem
+	if answered && (problem.Code == wire.CodePreconditionFailed || problem.Code == wire.CodeKeyReused || problem.Code == wire.CodeNoSuccessor) {
+		return Reply{}, problem
 	}
 	w.turn.CompareAndSwap(turn, turn+1)
 	if answered && problem.Status == http.StatusServiceUnavailable {
-		return nil, problem
+		return Reply{}, problem
 	}
 	if opErr, ok := errors.AsType[*net.OpError](err); answered || ok && opErr.Op == "dial" {
-		return nil, unavailable(wire.CodeNoPrimary, "the primary region, %s, cannot be reached: %v", table.Primary, err)
+		return Reply{}, unavailable(wire.CodeNoPrimary, "the primary region, %s, cannot be reached: %v", table.Primary, err)
 	}
-	return nil, unavailable(wire.CodeOutcomeUnknown, "the primary region, %s, did not answer, so the write may have been made; "+
+	return Reply{}, unavailable(wire.CodeOutcomeUnknown, "the primary region, %s, did not answer, so the write may have been made; "+
 		"a request with an Idempotency-Key can be repeated safely", table.Primary)
 }
 
-// Local commits request in this region's database, whose fence decides whether it may. It serves PathWrite.
-func (w *Writer) Local(ctx context.Context, request store.Request) ([]int64, error) {
+// commit writes request in this region's database, whose fence decides whether it may.
+func (w *Writer) commit(ctx context.Context, request store.Request) ([]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	versions, err := w.store.Write(ctx, request)

@@ -36,7 +36,7 @@ export async function write(
 
 export async function post(http: Http, path: string, body: object, options: T.WriteOptions): Promise<T.Committed> {
   const reply = await http.call(withJSON(writeCall("POST", path, options), body));
-  const { versions, durability } = json<{ versions?: Record<string, number>; durability: string }>(reply);
+  const { versions, durability } = json<{ versions?: Record<string, number>; durability: T.Durability }>(reply);
   return { versions: new Map(Object.entries(versions ?? {})), durability };
 }
 

@@ -55,9 +55,12 @@ export interface GetOptions extends CallOptions {
   minVersion?: number | null;
 }
 
+/** Where a write is committed: in the primary region, or also in every region that may take over. */
+export type Durability = "local" | "regions";
+
 export interface DurabilityOptions extends CallOptions {
-  /** The server's `durability` parameter. */
-  durability?: string;
+  /** The default is the node's. The result has the level that the write got. */
+  durability?: Durability;
 }
 
 export interface WriteOptions extends DurabilityOptions {
@@ -94,12 +97,12 @@ export interface ReadObject {
 }
 
 export interface Written extends ObjectVersion {
-  readonly durability: string;
+  readonly durability: Durability;
 }
 
 export interface Committed {
   readonly versions: Map<string, number>;
-  readonly durability: string;
+  readonly durability: Durability;
 }
 
 export interface Changes {
@@ -124,5 +127,5 @@ export interface TransactionResult<T> {
   readonly result: T;
   readonly versions: Map<string, number>;
   /** Undefined if nothing was written. */
-  readonly durability: string | undefined;
+  readonly durability: Durability | undefined;
 }

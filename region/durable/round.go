@@ -1,0 +1,145 @@
+package durable
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/replication/durable"
+)
+
+// recheck is how often a round that is held up reads the ledger, or tries for a heartbeat, again.
+const recheck = 50 * time.Millisecond
+
+// round is one wait for the successors. Its runner owns epoch and err until it closes done.
+type round struct {
+	done  chan struct{}
+	epoch int64 // of its heartbeat; 0 if it got none
+	err   error
+}
+
+func (w *Waiter) heldUp(by string) { w.obstacle.Store(&by) }
+
+// late is the error of a wait that has timed out.
+func (w *Waiter) late() error {
+	err := fmt.Errorf("durability_wait (%v) has passed", w.cfg.Node.DurabilityWait)
+	if obstacle := w.obstacle.Load(); obstacle != nil {
+		return fmt.Errorf("%w: %s", err, *obstacle)
+	}
+	return err
+}
+
+func (w *Waiter) run(ctx context.Context, r *round) {
+	defer close(r.done)
+	ctx, cancel := context.WithTimeout(ctx, w.cfg.Node.DurabilityWait)
+	defer cancel()
+	beat, err := w.beat(ctx)
+	if err == nil {
+		r.epoch, err = beat.Epoch, w.gather(ctx, beat)
+	}
+	if r.err = err; err != nil && ctx.Err() != nil {
+		r.err = w.late()
+	}
+}
+
+// beat logs the round's heartbeat. It outlasts a fence that has only lapsed, since that can be renewed.
+func (w *Waiter) beat(ctx context.Context) (durable.Beat, error) {
+	w.heldUp("the database of " + w.home + " has not committed a heartbeat")
+	for {
+		beat, err := w.log.Beat(ctx)
+		if err == nil {
+			return beat, nil
+		}
+		if errors.Is(err, durable.ErrFenced) {
+			if db, err := w.cfg.Ledger(ctx); err == nil && !leads(db, db.Progress.Epoch) {
+				return beat, ErrEpochEnded
+			}
+			w.heldUp(w.home + " cannot show that it is still primary")
+		}
+		if !pause(ctx, recheck) {
+			return beat, ctx.Err()
+		}
+	}
+}
+
+// gather waits until every counted region has beat, a successor among them.
+//
+// The ledger is read after the heartbeat. A region that is counted only later is not added until it has every
+// earlier commit (rule 3), and one that is no longer counted cannot be promoted.
+func (w *Waiter) gather(ctx context.Context, beat durable.Beat) error {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ticker := time.NewTicker(recheck)
+	defer ticker.Stop()
+
+	var (
+		confirmations = make(chan string)
+		confirmed     = map[string]bool{} // has a key for each region that was asked
+		db, err       = w.cfg.Ledger(ctx)
+	)
+	for {
+		counted := db.Ledger.Counted()
+		missing := slices.DeleteFunc(slices.Clone(counted), func(region string) bool { return confirmed[region] })
+		switch {
+		case err != nil:
+			w.heldUp("the database of " + w.home + " does not answer")
+		case !leads(db, beat.Epoch):
+			return ErrEpochEnded
+		case len(counted) == 0:
+			return ErrNoSuccessor
+		case len(missing) > 0:
+			w.heldUp("there is no confirmation from " + strings.Join(missing, " or "))
+		case len(db.Ledger.Table.Successors) == 0:
+			w.heldUp("the controllers have not yet made " + strings.Join(counted, " or ") + " a successor")
+		default:
+			return nil
+		}
+		for _, region := range missing {
+			if _, asked := confirmed[region]; !asked {
+				confirmed[region] = false
+				calls.Go(func() {
+					if w.ask(ctx, region, beat) {
+						send(ctx, confirmations, region)
+					}
+				})
+			}
+		}
+		select {
+		case region := <-confirmations:
+			confirmed[region] = true
+		case <-ticker.C:
+			db, err = w.cfg.Ledger(ctx)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// leads says whether epoch is the region's own, and the latest that it knows.
+func leads(db rules.Reading, epoch int64) bool {
+	return db.Ours && db.Progress.Epoch == epoch && db.Ledger.Table.Epoch == epoch
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) {
+	select {
+	case to <- value:
+	case <-ctx.Done():
+	}
+}
