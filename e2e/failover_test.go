@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/internal/await"
@@ -74,10 +77,14 @@ func TestEastRefusesWritesBeforeWestAdmitsAny(t *testing.T) {
 		}
 	}
 
-	// East took writes while its lease ran out. It keeps them, says so, and sends its clients to west.
+	// East took writes while its lease ran out. It sends its clients to west until they are settled, which a lock holds up.
+	obstacle := must(must(pgx.Connect(t.Context(), c.Info().Regions[1].Database.DSN)).Begin(t.Context()))
+	must(obstacle.Exec(t.Context(), "LOCK roskva.outcomes IN EXCLUSIVE MODE"))
 	c.dev("heal", "east")
-	status := c.awaitStatus("east says why it cannot follow", func(s routing.Status) bool { return strings.Contains(s.Row("east").Reason, "stranded") })
-	if wantPrimary(t, status, "west", 2); status.Row("east").State != routing.Recovering || len(status.Successors) != 0 {
+	status := c.awaitStatus("east says what it waits for", func(s routing.Status) bool {
+		return s.IsSuccessor("east") && strings.Contains(s.Row("east").Reason, "stranded")
+	})
+	if wantPrimary(t, status, "west", 2); status.Row("east").State != routing.Recovering {
 		t.Fatalf("%+v", status)
 	}
 	for _, w := range watchers {
@@ -98,8 +105,13 @@ func TestEastRefusesWritesBeforeWestAdmitsAny(t *testing.T) {
 		t.Fatalf("the redirect led to %s", target.url)
 	}
 	c.east[0].do("GET", "/v1/objects/a?roskva_via=west", "").want(t, 503, "does not serve either")
-	if r := run(t, c.home, "dnsctl", "failover", "--to", "east", "--hard", "--yes"); r.status != 1 || !strings.Contains(r.stderr, "no successor") {
-		t.Fatalf("a failover to the stranded region: %+v", r)
+
+	check(obstacle.Conn().Close(t.Context()))
+	c.settle()
+	for _, w := range writers {
+		if r := c.east[0].do("GET", "/v1/objects/"+w.node.name, "").want(t, 200, ""); r.body != fmt.Sprint(w.acked.Load()) {
+			t.Fatalf("%s acknowledged %d, and now has %q", w.node.name, w.acked.Load(), r.body)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package region
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -10,15 +11,21 @@ import (
 	"github.com/roskva/roskva/region/pump"
 	"github.com/roskva/roskva/region/standing"
 	"github.com/roskva/roskva/replication/feed"
+	"github.com/roskva/roskva/replication/stranded"
 	"github.com/roskva/roskva/replication/tables"
 	"github.com/roskva/roskva/replication/touches"
 )
+
+const settleInterval = 500 * time.Millisecond
 
 // lead does the duties that a region has once, for as long as this node leads its Raft group.
 func (n *Node) lead(ctx context.Context) {
 	n.log.Info("leading the region")
 	log := feed.New(n.db, n.cfg.PollInterval)
-	prune := func(ctx context.Context) error { return log.Prune(ctx, n.cfg.LogRetention, n.cfg.IdempotencyRetention) }
+	prune := func(ctx context.Context) error {
+		return errors.Join(log.Prune(ctx, n.cfg.LogRetention, n.cfg.IdempotencyRetention), stranded.Prune(ctx, n.db))
+	}
+	collect := func(ctx context.Context) error { return log.CollectTombstones(ctx, n.cfg.TombstoneRetention) }
 
 	var duties sync.WaitGroup
 	duties.Go(func() { keeper.Keeper{Config: n.cfg, Ledger: n.ledger, Peers: n.peers, Log: n.log}.Run(ctx) })
@@ -33,6 +40,11 @@ func (n *Node) lead(ctx context.Context) {
 	})
 	duties.Go(func() { duty.Every(ctx, n.log, "prune the log", n.cfg.LogRetention/4, 0, prune) })
 	duties.Go(func() {
+		duty.Every(ctx, n.log, "collect tombstones", min(n.cfg.TombstoneRetention/4, time.Hour), 0, collect)
+	})
+	duties.Go(func() { duty.Every(ctx, n.log, "log the sequences", time.Second, time.Minute, log.NoteSequences) })
+	duties.Go(func() { duty.Every(ctx, n.log, "settle stranded transactions", settleInterval, 0, n.settle) })
+	duties.Go(func() {
 		publisher := touches.New(touches.Config{DB: n.db, Write: n.writes.Write, IDBytes: n.cfg.Limits.IDBytes, Log: n.log})
 		duty.Every(ctx, n.log, "publish the application's changes", n.cfg.PollInterval, 0, publisher.Drain)
 	})
@@ -41,4 +53,15 @@ func (n *Node) lead(ctx context.Context) {
 			func(ctx context.Context) error { return tables.CheckShapes(ctx, n.db) })
 	})
 	duties.Wait()
+}
+
+func (n *Node) settle(ctx context.Context) error {
+	// A transaction whose receipt or tombstone may be gone could be made twice, or bring a deleted object back.
+	age := min(n.cfg.Replication.ReplayAge, n.cfg.IdempotencyRetention, n.cfg.TombstoneRetention)
+	outcomes, err := stranded.Settle(ctx, n.db, stranded.Policy{Age: age, SQL: n.cfg.Replication.ReplaySQL})
+	if len(outcomes) > 0 {
+		n.log.Warn("settled stranded transactions; `roskva conflicts list` shows those that are parked",
+			"replayed", outcomes["replayed"], "superseded", outcomes["superseded"], "parked", outcomes["parked"])
+	}
+	return err
 }

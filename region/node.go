@@ -29,7 +29,6 @@ import (
 	"github.com/roskva/roskva/region/writer"
 	"github.com/roskva/roskva/replication/database"
 	"github.com/roskva/roskva/replication/fence"
-	"github.com/roskva/roskva/replication/link"
 	"github.com/roskva/roskva/replication/store"
 )
 
@@ -84,11 +83,9 @@ func (n *Node) acquire(ctx context.Context) (err error) {
 	}
 	home := n.cfg.Home()
 	n.ledger = keeper.NewLedger(fence.New(n.db), rules.Timing(n.cfg.Failover))
-	n.links = &keeper.Links{Config: n.cfg, Ends: link.New(n.db, home.Number), Ledger: n.ledger, Peers: n.peers, Log: n.log}
-	if others := len(n.links.Others()); others > 0 {
-		if err := n.links.Ends.Check(ctx, others); err != nil {
-			return err
-		}
+	n.links = &keeper.Links{Config: n.cfg, DB: n.db, Ledger: n.ledger, Log: n.log}
+	if err := n.links.Check(ctx); err != nil {
+		return err
 	}
 	members := make([]raftgroup.Member, len(home.Nodes))
 	for i, node := range home.Nodes {
@@ -105,7 +102,7 @@ func (n *Node) install(ctx context.Context) (err error) {
 	if err := n.db.Install(ctx, home.Name, home.Number); err != nil {
 		return err
 	}
-	if err := n.db.SetIDBytes(ctx, n.cfg.Limits.IDBytes); err != nil {
+	if err := n.db.Configure(ctx, n.cfg.Limits.IDBytes, n.cfg.Replication.SequenceGap); err != nil {
 		return err
 	}
 	if len(n.cfg.Keys) == 0 {
@@ -139,6 +136,7 @@ func (n *Node) Key() string { return n.cfg.Keys[0] }
 // Run serves until ctx ends, and closes the node. library serves the browser's module.
 func (n *Node) Run(ctx context.Context, library http.Handler) error {
 	defer n.close()
+	n.links.Table = n.standing.Table
 	objects := store.New(n.db)
 	n.waiter = durable.New(durable.Config{Node: n.cfg, DB: n.db, Peers: n.peers, Ledger: n.ledger.Read, Table: n.standing.Table})
 	n.writes = writer.New(n.cfg, objects, n.peers, n.standing, n.waiter)
@@ -156,7 +154,6 @@ func (n *Node) Run(ctx context.Context, library http.Handler) error {
 	n.group.Mount(private)
 	operator.Mount(private)
 	peer.Handle(private, routing.PathPromise, n.ledger.Promise)
-	peer.Handle(private, keeper.PathOffer, n.links.Offer)
 	peer.Handle(private, writer.PathWrite, n.writes.Local)
 	peer.Handle(private, durable.PathConfirm, n.waiter.Confirm)
 	peer.Handle(private, routing.PathProbe, func(_ context.Context, probe routing.Probe) (routing.Health, error) {

@@ -29,7 +29,7 @@ func TestInstall(t *testing.T) {
 		t.Error("the application's defaults reach Roskva's sessions")
 	}
 	wantError(t, r.db.Install(t.Context(), "west", 2), "belongs to region region1 (number 1)")
-	wantError(t, r.links.Check(t.Context(), 1), "wal_level is replica, and linking regions needs logical: set it, and restart")
+	wantError(t, r.links.Check(t.Context(), 1), "wal_level is replica, and linking regions needs logical: set it (on RDS, rds.logical_replication = 1), and restart")
 
 	must(r.db.Users.Exec(t.Context(), "INSERT INTO roskva.migrations (version_id, is_applied) VALUES (9999, true)"))
 	wantError(t, r.db.Install(t.Context(), "region1", 1), "run a newer Roskva")

@@ -31,7 +31,7 @@ func TestFence(t *testing.T) {
 	stale := r.read().Revision
 	r.lead(1)
 	admits(true, "before the deadline")
-	if err := r.fence.Store(t.Context(), stale, json.RawMessage(`{}`), fence.Gate{}); !errors.Is(err, fence.ErrChanged) {
+	if err := r.fence.Store(t.Context(), stale, r.read().Run, json.RawMessage(`{}`), fence.Gate{}); !errors.Is(err, fence.ErrChanged) {
 		t.Fatalf("a store on an old reading: %v", err)
 	}
 	admits(true, "after a refused store")
@@ -56,11 +56,10 @@ func TestFence(t *testing.T) {
 	check(publishIn(t, admitted, "c"))
 	r.gate(fence.Gate{})
 	admits(false, "while closing")
-	if err := r.fence.CloseEpoch(t.Context(), 1); err == nil || !r.read().Ours {
-		t.Fatal("the epoch was closed while a write was open")
-	}
-	check(admitted.Commit(t.Context()))
 	check(r.fence.CloseEpoch(t.Context(), 1))
+	if admitted.Commit(t.Context()) == nil || r.get("c").Live {
+		t.Fatal("a write that stayed open has committed in a closed epoch")
+	}
 
 	r.gate(fence.Gate{Epoch: 1, Deadline: forever})
 	admits(false, "in a closed epoch")

@@ -13,65 +13,9 @@ import (
 
 	"github.com/roskva/roskva/internal/await"
 	"github.com/roskva/roskva/internal/devcluster/pgtest"
-	"github.com/roskva/roskva/internal/devcluster/postgres"
-	"github.com/roskva/roskva/replication/fence"
 	"github.com/roskva/roskva/replication/link"
 	"github.com/roskva/roskva/replication/store"
 )
-
-func linkable(t *testing.T, settings ...string) *postgres.Server {
-	return pgtest.Start(t, append(settings, "wal_level=logical", "wal_retrieve_retry_interval=100ms",
-		"max_logical_replication_workers=6")...)
-}
-
-// linked returns regions that all subscribe to each other, with the first leading epoch 1. Their databases share
-// a server, which changes nothing for a link.
-func linked(t *testing.T, count int) []*region {
-	server := linkable(t)
-	regions := make([]*region, count)
-	for i := range regions {
-		regions[i] = openRegion(t, pgtest.Database(t, server), i+1)
-		check(regions[i].links.Check(t.Context(), count-1))
-	}
-	for _, from := range regions {
-		for _, to := range regions {
-			if from != to {
-				check(from.links.Publish(t.Context(), to.peer()))
-				check(to.links.Subscribe(t.Context(), from.peer()))
-			}
-		}
-	}
-	regions[0].lead(1)
-	return regions
-}
-
-func (r *region) peer() link.Peer { return link.Peer{Number: r.number, DSN: r.dsn} }
-
-func (r *region) awaitVersion(id string, version int64) {
-	r.t.Helper()
-	await.That(r.t, fmt.Sprintf("region %d has %s", r.number, id), func() bool { return r.get(id).Version == version })
-}
-
-// pause stops the link from another region, and waits until it has stopped.
-func (r *region) pause(from *region) {
-	check(r.links.Enable(r.t.Context(), from.peer(), false))
-	await.That(r.t, "the link has stopped", func() bool {
-		return r.count(`SELECT count(pid) FROM pg_stat_subscription w JOIN roskva.subscriptions s ON s.oid = w.subid WHERE NOT s.subenabled`) == 0
-	})
-}
-
-func (r *region) resume(from *region) { check(r.links.Enable(r.t.Context(), from.peer(), true)) }
-
-func (r *region) gap(primary *region) fence.Gap {
-	return must(r.fence.Compare(r.t.Context(), must(primary.fence.Cut(r.t.Context()))))
-}
-
-// awaitRefusal waits until a link into the region has failed once more.
-func (r *region) awaitRefusal() {
-	const errors = "SELECT sum(apply_error_count) FROM pg_stat_subscription_stats e JOIN roskva.subscriptions s ON s.oid = e.subid"
-	before := r.count(errors)
-	await.That(r.t, "the link is refused", func() bool { return r.count(errors) > before })
-}
 
 func TestLinksCarryEveryChangeAndFollowThePrimaryThereAndBack(t *testing.T) {
 	t.Parallel()
@@ -134,8 +78,8 @@ func TestTheCutIsExact(t *testing.T) {
 
 	west.lead(2).put("new", "")
 	east.close()
-	if gap := east.gap(west); gap != (fence.Gap{Stranded: 2}) {
-		t.Fatalf("got %+v, want two stranded requests", gap)
+	if gap := east.gap(west); gap != (difference{Stranded: 2}) {
+		t.Fatalf("got %+v, want two stranded transactions", gap)
 	}
 	east.awaitRefusal()
 	if east.get("new").Live || east.read().Epoch != 1 {
@@ -181,8 +125,8 @@ func TestTheCutIsFoundWithoutReadingTheWholeLog(t *testing.T) {
 	if n := entriesRead(west, "SELECT roskva.holdings()"); n == 0 || n > 100 {
 		t.Errorf("the cut took %d entries", n)
 	}
-	cut := must(west.lead(2).fence.Cut(t.Context()))
-	if n := entriesRead(east, "SELECT roskva.compare($1)", cut.Transactions); n == 0 || n > 100 {
+	cut := west.lead(2).cut()
+	if n := entriesRead(east, "SELECT roskva.compare($1)", cut); n == 0 || n > 100 {
 		t.Errorf("comparing took %d entries", n)
 	}
 }
@@ -203,7 +147,7 @@ func TestAThirdRegionEntersAnEpochOnlyAtItsCut(t *testing.T) {
 			west.awaitVersion("tail", tail)
 			next := west.lead(2).put("new", "")
 			north.awaitRefusal()
-			if gap := north.gap(west); gap != (fence.Gap{Short: true}) || north.get("new").Live {
+			if gap := north.gap(west); gap != (difference{Lacking: 1}) || north.get("new").Live {
 				t.Fatalf("north lacks the tail, and has %+v", gap)
 			}
 			north.resume(east)
@@ -234,11 +178,12 @@ func TestLinkSetUpNamesWhatIsWrong(t *testing.T) {
 	server := linkable(t, "max_replication_slots=1")
 	east, west := openRegion(t, pgtest.Database(t, server), 1), openRegion(t, pgtest.Database(t, server), 2)
 	wantError(t, east.links.Check(t.Context(), 2), "max_replication_slots is 1")
-	wantError(t, west.links.Subscribe(t.Context(), east.peer()), "has no publication yet")
+	wantError(t, west.tend(east), "has no publication yet")
+	wantError(t, west.links.Subscribe(t.Context(), east.peer(), "slot"), "has no publication yet")
 
 	wrong := must(url.Parse(east.dsn))
 	wrong.User = url.UserPassword(wrong.User.Username(), "not-the-secret")
-	err := west.links.Subscribe(t.Context(), link.Peer{Number: 1, DSN: wrong.String()})
+	err := west.links.Subscribe(t.Context(), link.Peer{Number: 1, DSN: wrong.String()}, "slot")
 	wantError(t, err, "password authentication failed")
 	if text := fmt.Sprintf("%#v", errors.Unwrap(err)) + string(must(os.ReadFile(server.Log()))); strings.Contains(text, "not-the-secret") {
 		t.Errorf("the password is in the error or the server's log:\n%s", text)
@@ -247,15 +192,8 @@ func TestLinkSetUpNamesWhatIsWrong(t *testing.T) {
 		t.Error("a failed subscription was left behind")
 	}
 
-	check(west.links.Publish(t.Context(), east.peer()))
-	wantError(t, east.links.Publish(t.Context(), west.peer()), "raise max_replication_slots, and restart")
-
-	// A slot made now would miss the entries so far, without an error.
-	must(west.db.Users.Exec(t.Context(), "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots"))
-	check(west.lead(1).links.Publish(t.Context(), east.peer()))
-	if must(west.links.Serves(t.Context(), east.peer())) {
-		t.Error("a lost slot was made again")
-	}
+	check(errors.Join(east.links.Publish(t.Context()), west.links.Publish(t.Context()), east.tend(west)))
+	wantError(t, west.tend(east), "raise max_replication_slots there, and restart")
 
 	must(west.db.Users.Exec(t.Context(), "ALTER ROLE CURRENT_USER SET default_transaction_isolation = 'repeatable read'"))
 	wantError(t, openRegion(t, west.dsn, 2).links.Check(t.Context(), 1), "ALTER ROLE")

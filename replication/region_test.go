@@ -13,6 +13,7 @@ import (
 	"github.com/roskva/roskva/replication/database"
 	"github.com/roskva/roskva/replication/feed"
 	"github.com/roskva/roskva/replication/fence"
+	"github.com/roskva/roskva/replication/follow"
 	"github.com/roskva/roskva/replication/link"
 	"github.com/roskva/roskva/replication/store"
 )
@@ -27,6 +28,9 @@ type region struct {
 	feed   *feed.Feed
 	fence  *fence.Fence
 	links  *link.Links
+	// followers tend the links from other regions, and state is what they last reported.
+	followers map[*region]*follow.Follower
+	state     follow.State
 }
 
 func openRegion(t *testing.T, dsn string, number int) *region {
@@ -37,6 +41,7 @@ func openRegion(t *testing.T, dsn string, number int) *region {
 	r := &region{
 		t: t, dsn: dsn, number: number, db: db,
 		store: store.New(db), feed: feed.New(db, time.Hour), fence: fence.New(db), links: link.New(db, number),
+		followers: map[*region]*follow.Follower{},
 	}
 	go r.store.Run(t.Context()) //nolint:errcheck // It returns nil when the test ends.
 	return r
@@ -57,7 +62,7 @@ func (r *region) close() {
 func (r *region) read() fence.Reading { return must(r.fence.Read(r.t.Context())) }
 
 func (r *region) gate(gate fence.Gate) {
-	check(r.fence.Store(r.t.Context(), r.read().Revision, json.RawMessage(`{}`), gate))
+	check(r.fence.Store(r.t.Context(), r.read().Revision, r.read().Run, json.RawMessage(`{}`), gate))
 }
 
 func (r *region) write(changes ...store.Change) ([]int64, error) {

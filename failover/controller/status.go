@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/roskva/roskva/failover/routing"
@@ -21,6 +22,8 @@ func (c *Controller) status(table routing.Table) routing.Status {
 		row.Writable, row.Clients, row.LagMS, row.Problems = sum.Writable, sum.Clients, sum.LagMS, sum.Problems
 		if row.Replication, row.Nodes = sum.Replication, f.statuses(); sum.Blocked != "" {
 			row.Reason = sum.Blocked
+		} else if sum.Unsettled > 0 {
+			row.Reason = fmt.Sprintf("it waits for the primary to settle %d stranded transaction(s)", sum.Unsettled)
 		}
 		for _, node := range f.nodes {
 			status.Warnings = append(status.Warnings, lacking(node, table)...)

@@ -39,6 +39,8 @@ type Reading struct {
 	Revision int64
 	Now      time.Time
 	Timeline string
+	// Run changes whenever the database's server starts.
+	Run      int64
 	Progress routing.Progress
 	// Ours says that the region began the epoch that it stands in, and has not closed it.
 	Ours bool

@@ -50,8 +50,11 @@ func newWorld(t *testing.T, followers ...string) *world {
 	w.east = w.open("east")
 	for i, name := range followers {
 		r := w.open(name)
-		check(link.New(w.east.db, 1).Publish(t.Context(), link.Peer{Number: i + 2, DSN: r.dsn}))
-		check(link.New(r.db, i+2).Subscribe(t.Context(), link.Peer{Number: 1, DSN: w.east.dsn}))
+		east, remote := link.Peer{Number: 1, DSN: w.east.dsn}, must(database.Dial(t.Context(), w.east.dsn))
+		check(link.New(w.east.db, 1).Publish(t.Context()))
+		check(link.New(r.db, i+2).Make(t.Context(), east, remote))
+		check(link.New(r.db, i+2).Enable(t.Context(), east, true))
+		check(remote.Close(t.Context()))
 	}
 	w.begin(1, followers...)
 	return w
@@ -100,7 +103,7 @@ func (w *world) count(successors, candidates []string) {
 	table.Version, table.Successors = table.Version+1, successors
 	record := must(json.Marshal(rules.Ledger{Table: table, Candidates: candidates}))
 	gate := fence.Gate{Epoch: table.Epoch, Deadline: fence.Deadline{Until: time.Now().Add(time.Hour)}}
-	check(fence.New(w.east.db).Store(w.t.Context(), w.revision(), record, gate))
+	check(fence.New(w.east.db).Store(w.t.Context(), w.revision(), must(fence.New(w.east.db).Read(w.t.Context())).Run, record, gate))
 	w.table.Store(&table)
 }
 

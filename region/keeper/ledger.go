@@ -51,8 +51,8 @@ func (l *Ledger) Read(ctx context.Context) (rules.Reading, error) {
 	}
 	stored.Fence = rules.Fence(db.Deadline)
 	return rules.Reading{
-		Ledger: stored.Ledger, Revision: db.Revision, Now: db.Now, Timeline: db.Timeline, Ours: db.Ours,
-		Progress: routing.Progress{Epoch: db.Epoch, Heartbeat: db.Heartbeat, Horizon: db.Horizon},
+		Ledger: stored.Ledger, Revision: db.Revision, Now: db.Now, Timeline: db.Timeline, Run: db.Run, Ours: db.Ours,
+		Progress: routing.Progress{Epoch: db.Epoch, Heartbeat: db.Heartbeat, Mark: db.Mark, Horizon: db.Horizon},
 	}, nil
 }
 
@@ -99,5 +99,6 @@ func (l *Ledger) store(ctx context.Context, db rules.Reading, store rules.Store)
 		return err
 	}
 	gate := fence.Gate{Epoch: store.Ledger.Table.Epoch, Deadline: fence.Deadline(store.Ledger.Fence), Floor: store.Floor}
-	return l.fence.Store(ctx, db.Revision, data, gate)
+	gate.Solitary = len(store.Ledger.Table.Regions) == 1
+	return l.fence.Store(ctx, db.Revision, db.Run, data, gate)
 }

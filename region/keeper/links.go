@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,180 +11,222 @@ import (
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
-	"github.com/roskva/roskva/failover/rules"
 	"github.com/roskva/roskva/internal/config"
 	"github.com/roskva/roskva/internal/duty"
-	"github.com/roskva/roskva/internal/peer"
-	"github.com/roskva/roskva/replication/fence"
+	"github.com/roskva/roskva/replication/database"
+	"github.com/roskva/roskva/replication/follow"
 	"github.com/roskva/roskva/replication/link"
 )
 
-// PathOffer is on a node's peer port. It takes a region's number and answers with an Offer.
-const PathOffer = "/offer"
-
 const (
-	linkInterval = 500 * time.Millisecond
-	linkTimeout  = 5 * time.Second
+	// A link is looked at every tendInterval, or sooner when the table has changed. One that has failed at costly work rests
+	// for twice as long each time, up to longestRest.
+	tendInterval = 500 * time.Millisecond
+	longestRest  = 8 * time.Second
+	tablePoll    = 50 * time.Millisecond
+	boundTimeout = 30 * time.Second
 )
 
-// Offer is what a region that does not follow the primary needs, to tell why.
-type Offer struct {
-	Cut fence.Cut `json:"cut"`
-	// Slot says that the database holds its entries for the region that asks.
-	Slot bool `json:"slot"`
-}
-
-// Links keeps the region subscribed to every other, and knows why it does not follow the primary.
+// Links keeps the region linked with every other in the table, and knows how the links stand.
 type Links struct {
 	Config config.Node
-	Ends   *link.Links
+	DB     *database.DB
 	Ledger *Ledger
-	Peers  *peer.Client
-	Log    *slog.Logger
+	// Table returns the routing table that the node knows.
+	Table func() (routing.Table, context.Context)
+	Log   *slog.Logger
 
-	mu       sync.Mutex
-	obstacle obstacle // guarded by mu
+	mu     sync.Mutex // guards the rest
+	states map[string]linkState
+	survey link.Survey
 }
 
-// obstacle is what keeps the region from following the primary of one epoch.
-type obstacle struct {
-	epoch  int64
-	reason string
+type linkState struct {
+	follow.State
+	epoch int64 // of the table that it was found under
+}
+
+func (l *Links) ends() *link.Links { return link.New(l.DB, l.Config.Home().Number) }
+
+// others returns the other regions in the config.
+func (l *Links) others() []config.Region {
+	home := l.Config.Home().Name
+	return slices.DeleteFunc(slices.Clone(l.Config.Regions), func(r config.Region) bool { return r.Name == home })
+}
+
+// Check says what keeps the database from being linked. It writes nothing.
+func (l *Links) Check(ctx context.Context) error {
+	if len(l.others()) == 0 {
+		return nil
+	}
+	return l.ends().Check(ctx, len(l.others()))
+}
+
+// Publish lets the other regions subscribe.
+func (l *Links) Publish(ctx context.Context) error {
+	if len(l.others()) == 0 {
+		return nil
+	}
+	return l.ends().Publish(ctx)
 }
 
 // Following says how the links stand in epoch. Only the node that tends them knows.
 func (l *Links) Following(epoch int64) routing.Following {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.obstacle.epoch != epoch {
-		return routing.Following{}
-	}
-	return routing.Following{Blocked: l.obstacle.reason}
-}
-
-func (l *Links) block(found obstacle) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if found != l.obstacle && found.reason != "" {
-		l.Log.Warn("this region cannot follow the primary", "reason", found.reason)
-	}
-	l.obstacle = found
-}
-
-// Others returns the other regions.
-func (l *Links) Others() []config.Region {
-	home := l.Config.Home().Name
-	return slices.DeleteFunc(slices.Clone(l.Config.Regions), func(r config.Region) bool { return r.Name == home })
-}
-
-// Publish makes this region's entries available to all others. Every node does it before it can begin an epoch.
-func (l *Links) Publish(ctx context.Context) error {
-	for _, region := range l.Others() {
-		if err := l.Ends.Publish(ctx, peerOf(region)); err != nil {
-			return err
+	following := routing.Following{Replication: routing.Replication{
+		Conflicts: l.survey.Conflicts, Unreplicated: l.survey.Unreplicated, UnreplicatedCount: l.survey.UnreplicatedCount,
+	}}
+	for _, region := range l.others() {
+		state, tended := l.states[region.Name]
+		retained, exists := l.survey.Retained[region.Number]
+		if tended || exists {
+			following.Links = append(following.Links, routing.Link{
+				Peer: region.Name, RetainedBytes: retained, Waiting: state.Reason, Cause: routing.Cause(state.Cause),
+			})
+		}
+		following.Unsettled += state.Unsettled
+		if state.Blocked && state.epoch == epoch {
+			following.Blocked = state.Reason
+		}
+		if state.Resync != nil {
+			following.Resync = new(routing.Resync(*state.Resync))
 		}
 	}
-	return nil
-}
-
-// Offer serves PathOffer.
-func (l *Links) Offer(ctx context.Context, number int) (Offer, error) {
-	cut, cutErr := l.Ledger.fence.Cut(ctx)
-	slot, slotErr := l.Ends.Serves(ctx, link.Peer{Number: number})
-	return Offer{Cut: cut, Slot: slot}, errors.Join(cutErr, slotErr)
+	return following
 }
 
 // Run tends the links until ctx ends. The region's Raft leader runs it.
 func (l *Links) Run(ctx context.Context) {
+	l.mu.Lock()
+	l.states = map[string]linkState{}
+	l.mu.Unlock()
 	var all sync.WaitGroup
-	for _, region := range l.Others() {
-		t := &tender{Links: l, region: region}
-		all.Go(func() { duty.Every(ctx, l.Log, "follow "+region.Name, linkInterval, linkTimeout, t.tend) })
+	for _, region := range l.others() {
+		all.Go(func() { l.tend(ctx, region) })
 	}
+	duty.Every(ctx, l.Log, "keep the slots within bounds", time.Second, boundTimeout, l.bound)
 	all.Wait()
-	l.block(obstacle{})
+	l.mu.Lock()
+	l.states, l.survey = nil, link.Survey{}
+	l.mu.Unlock()
 }
 
-// tender looks after the link from one region. Its fields belong to one goroutine.
-type tender struct {
-	*Links
-	region     config.Region
-	subscribed bool
-	paused     *bool // nil until it has been set
-	progress   routing.Progress
-	turn       int
+// role is what the table says of the link from one region.
+type role struct {
+	deployment      string
+	epoch           int64
+	linked, primary bool
 }
 
-func (t *tender) tend(ctx context.Context) error {
-	db, err := t.Ledger.Read(ctx)
-	if err != nil {
-		return err
+func (l *Links) role(peer string) role {
+	table, _ := l.Table()
+	return role{table.Deployment, table.Epoch, table.Has(peer) && table.Has(l.Config.Home().Name), table.Primary == peer}
+}
+
+// tend looks after the link from one region. Whatever it is doing ends when the link's role changes.
+func (l *Links) tend(ctx context.Context, region config.Region) {
+	for ctx.Err() == nil {
+		role := l.role(region.Name)
+		term, end := context.WithCancel(ctx)
+		var tending sync.WaitGroup
+		if role.linked {
+			tending.Go(func() { l.follow(term, region, role) })
+		}
+		for l.role(region.Name) == role && ctx.Err() == nil {
+			rest(ctx, tablePoll)
+		}
+		end()
+		tending.Wait()
+		l.mu.Lock()
+		delete(l.states, region.Name)
+		l.mu.Unlock()
 	}
-	table := db.Ledger.Table
-	primary := table.Primary == t.region.Name
-	if !t.subscribed {
-		// A node answers only once its region has published. Subscribing earlier would make PostgreSQL log the DSN.
-		if _, err := t.offer(ctx); err != nil {
-			return err
-		}
-		if err := t.Ends.Subscribe(ctx, peerOf(t.region)); err != nil {
-			if primary && db.Progress.Epoch == 0 {
-				t.block(obstacle{table.Epoch, fmt.Sprintf("its database cannot subscribe to that of %s: %v", t.region.Name, err)})
-			}
-			return err
-		}
-		t.subscribed = true
+}
+
+func (l *Links) follow(ctx context.Context, region config.Region, role role) {
+	var last follow.State
+	follower := &follow.Follower{
+		DB: l.DB, Number: l.Config.Home().Number, Peer: link.Peer{Name: region.Name, Number: region.Number, DSN: region.Database}, Log: l.Log,
+		Report: func(state follow.State) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			last, l.states[region.Name] = state, linkState{state, role.epoch}
+		},
 	}
-	reason := ""
-	if primary {
-		if reason, err = t.diagnose(ctx, db); err != nil {
-			return err
-		}
-		t.block(obstacle{table.Epoch, reason})
+	defer follower.Close()
+	view := follow.View{Refuses: func(ledger json.RawMessage) error { return l.refuses(ledger, role) }}
+	if role.primary {
+		view.Epoch = role.epoch
 	}
-	// A link that cannot go on would fail, and log that, for ever.
-	if paused := reason != ""; t.paused == nil || *t.paused != paused {
-		if err := t.Ends.Enable(ctx, peerOf(t.region), !paused); err != nil {
-			return err
+	trouble := duty.Trouble{Log: l.Log, Duty: "follow " + region.Name}
+	for pause := tendInterval; ctx.Err() == nil; rest(ctx, pause) {
+		err := follower.Tend(ctx, view)
+		trouble.Note(ctx, err)
+		if pause = min(2*pause, longestRest); !errors.Is(err, follow.ErrCostly) {
+			pause = tendInterval
 		}
-		t.paused = &paused
+		if !role.primary && last == (follow.State{}) {
+			pause = 4 * tendInterval // Nothing comes by this link.
+		}
+	}
+}
+
+// refuses says why a database with that ledger is not to be linked with.
+func (l *Links) refuses(ledger json.RawMessage, role role) error {
+	var theirs record
+	switch err := json.Unmarshal(ledger, &theirs); {
+	case err != nil:
+		return fmt.Errorf("has a ledger that cannot be read: %w", err)
+	case theirs.Table.Deployment != "" && theirs.Table.Deployment != role.deployment:
+		return errors.New("belongs to another deployment; check its `database` in `regions`")
+	case !theirs.Table.Has(l.Config.Home().Name):
+		return errors.New("has not heard that this region is in the routing table") // Its nodes would drop the slot.
 	}
 	return nil
 }
 
-// diagnose says why nothing can come from the primary, if nothing has come since it last looked.
-func (t *tender) diagnose(ctx context.Context, db rules.Reading) (string, error) {
-	moved := db.Progress != t.progress && db.Progress.Epoch == db.Ledger.Table.Epoch
-	if t.progress = db.Progress; moved || db.Ours {
-		return "", nil
-	}
-	offer, err := t.offer(ctx)
+// bound drops the links with regions that have left the table, and the slots that hold too much.
+func (l *Links) bound(ctx context.Context) error {
+	db, err := l.Ledger.Read(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
-	gap, err := t.Ledger.fence.Compare(ctx, offer.Cut)
-	switch {
-	case err != nil:
-		return "", err
-	case gap.Stranded > 0:
-		return fmt.Sprintf("its database holds %d stranded write(s), which %s did not have when it took over", gap.Stranded, t.region.Name), nil
-	case !offer.Slot:
-		return fmt.Sprintf("the database of %s has no replication slot for it, so changes are missing", t.region.Name), nil
-	case gap.Short && offer.Cut.Epoch == db.Ledger.Table.Epoch:
-		return fmt.Sprintf("its database lacks writes that %s had when it took over", t.region.Name), nil
+	table, home := db.Ledger.Table, l.Config.Home().Name
+	var members, needed []int
+	for _, region := range l.others() {
+		if table.Has(region.Name) && table.Has(home) {
+			members = append(members, region.Number)
+		}
+		if table.Primary == home && slices.Contains(db.Ledger.Counted(), region.Name) {
+			needed = append(needed, region.Number)
+		}
 	}
-	return "", nil
+	// A node whose config lacks a region cannot tell whose a slot is.
+	if table.Has(home) && len(members) < len(table.Regions)-1 {
+		members = []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
+	}
+	if table.Epoch > 0 {
+		dropped, err := l.ends().Bound(ctx, members, needed, l.Config.Replication.MaxRetainedBytes)
+		if len(dropped) > 0 {
+			l.Log.Warn("dropped slots that were lost, or held more than replication.max_retained_bytes", "slots", dropped)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	survey, err := l.ends().Survey(ctx)
+	if err == nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.survey = survey
+	}
+	return err
 }
 
-func (t *tender) offer(ctx context.Context) (Offer, error) {
-	t.turn++
-	offer, err := peer.CallAny[Offer](ctx, t.Peers, t.Config.PeersOf(t.region.Name, t.turn), PathOffer, t.Config.Home().Number)
-	if err != nil {
-		return offer, fmt.Errorf("ask a node of %s: %w", t.region.Name, err)
+func rest(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
-	return offer, nil
-}
-
-func peerOf(region config.Region) link.Peer {
-	return link.Peer{Number: region.Number, DSN: region.Database}
 }

@@ -13,7 +13,9 @@ func (m *Monitor) Elsewhere() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	i := slices.IndexFunc(m.cfg.Regions, func(r config.Region) bool { return r.Name == m.status.Primary })
-	if i < 0 || m.status.Serves(m.home) {
+	// In a resync, the data is of no one moment. The node knows of that before the controllers do.
+	whole := m.db.Progress.Epoch > 0 || m.status.Primary == m.home
+	if i < 0 || m.status.Serves(m.home) && whole {
 		return ""
 	}
 	return m.url(m.cfg.Regions[i])

@@ -21,9 +21,14 @@ const (
 )
 
 // sessionSettings undo defaults of the application's that Roskva's SQL cannot work under: it reads after it locks,
-// and a commit that it reports must outlive a crash.
-const sessionSettings = `SELECT set_config('default_transaction_isolation', 'read committed', false),
+// and a commit that it reports must outlive a crash. Compiling its small queries would take half a second each.
+const sessionSettings = `SELECT set_config('default_transaction_isolation', 'read committed', false), set_config('jit', 'off', false),
 	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)`
+
+// Patient lets a transaction on a Dedicated connection take as long as its data needs, whatever the role's defaults. It must
+// not sit idle for long, though, since it holds locks.
+const Patient = `SELECT set_config('statement_timeout', '0', true), set_config('idle_in_transaction_session_timeout', '2min', true),
+	set_config('jit', 'off', true),	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)`
 
 // DB is a region's database.
 type DB struct {

@@ -112,10 +112,10 @@ INSERT INTO roskva.migrations (version_id, is_applied) SELECT generate_series(0,
 	return sql.String(), nil
 }
 
-// SetIDBytes tells roskva.publish how long an id may be.
-func (db *DB) SetIDBytes(ctx context.Context, limit int) error {
-	if _, err := db.Control.Exec(ctx, "UPDATE roskva.region SET id_bytes = $1 WHERE id_bytes <> $1", limit); err != nil {
-		return fmt.Errorf("record limits.id_bytes: %w", err)
+// Configure records the settings that the SQL goes by: how long an id may be, and how far sequences skip in a new epoch.
+func (db *DB) Configure(ctx context.Context, idBytes, sequenceGap int) error {
+	if _, err := db.Control.Exec(ctx, "UPDATE roskva.region SET id_bytes = $1, sequence_gap = $2", idBytes, sequenceGap); err != nil {
+		return fmt.Errorf("record the node's settings: %w", err)
 	}
 	return nil
 }

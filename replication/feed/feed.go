@@ -69,6 +69,8 @@ func (f *Feed) read(ctx context.Context, from Position, wanted func(id string) b
 			batch.Position, batch.Lost = Position(id.String), kind == "lost"
 		case "sweep":
 			batch.Lost = true
+		case "forget":
+			batch.Lost = batch.Lost || wanted(id.String) // Its version goes back to 0.
 		case "change":
 			if wanted(id.String) {
 				batch.Versions[id.String] = max(batch.Versions[id.String], version.Int64)

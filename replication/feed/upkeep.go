@@ -17,6 +17,24 @@ func (f *Feed) Pulse(ctx context.Context) error {
 	return nil
 }
 
+// CollectTombstones forgets the objects that were deleted more than age ago, if this region admits writes.
+func (f *Feed) CollectTombstones(ctx context.Context, age time.Duration) error {
+	for after := new(""); after != nil; {
+		if err := f.db.Users.QueryRow(ctx, "SELECT roskva.collect_tombstones($1, $2, $3)", age, *after, pruneChunk).Scan(&after); err != nil {
+			return fmt.Errorf("collect tombstones: %w", err)
+		}
+	}
+	return nil
+}
+
+// NoteSequences logs the values of the replicated tables' sequences, if this region admits writes and they have changed.
+func (f *Feed) NoteSequences(ctx context.Context) error {
+	if _, err := f.db.Control.Exec(ctx, "SELECT roskva.note_sequences()"); err != nil {
+		return fmt.Errorf("log the sequences: %w", err)
+	}
+	return nil
+}
+
 // Prune deletes log entries older than logAge that every successor has, and receipts older than receiptAge.
 func (f *Feed) Prune(ctx context.Context, logAge, receiptAge time.Duration) error {
 	for {

@@ -27,12 +27,19 @@ type Reading struct {
 	Now time.Time
 	// Timeline changes when a standby or a backup takes the server's place.
 	Timeline string
-	// Epoch is the one whose cut the database stands at; 0 if it has no history.
+	// Run changes whenever the server starts.
+	Run int64
+	// Restarted says that the fence has not been opened, nor an epoch begun, in this Run. With other regions it then
+	// counts as closed. Switched says the same of the Timeline.
+	Restarted, Switched bool
+	// Epoch is the one whose cut the database stands at; 0 if it has no history, or one with holes.
 	Epoch int64
 	// Ours says that this region began Epoch, and has not closed it.
 	Ours bool
 	// Heartbeat is the revision that the primary's ledger had at its last heartbeat that is here.
 	Heartbeat int64
+	// Mark counts the transactions of Epoch that changed data before that heartbeat.
+	Mark int64
 	// Horizon is a transaction id of the primary's. All of its transactions below that are here.
 	Horizon int64
 	// Deadline is the fence as it stands.
@@ -51,6 +58,8 @@ type Gate struct {
 	Deadline
 	// Floor is the lowest Horizon among the successors, or 0. The log is pruned only below it.
 	Floor int64
+	// Solitary says that there is no other region. Such a fence outlasts a restart, and writes record no earlier values.
+	Solitary bool
 }
 
 // Fence acts on one region's database.
@@ -66,7 +75,7 @@ func (f *Fence) Read(ctx context.Context) (Reading, error) {
 		until pgtype.Timestamptz
 	)
 	err := f.db.Control.QueryRow(ctx, "SELECT * FROM roskva.read_ledger()").
-		Scan(&r.Revision, &r.Record, &r.Now, &r.Timeline, &r.Epoch, &r.Ours, &r.Heartbeat, &r.Horizon, &until)
+		Scan(&r.Revision, &r.Record, &r.Now, &r.Timeline, &r.Run, &r.Restarted, &r.Switched, &r.Epoch, &r.Ours, &r.Heartbeat, &r.Mark, &r.Horizon, &until)
 	if err != nil {
 		return r, fmt.Errorf("read the ledger: %w", err)
 	}
@@ -74,14 +83,14 @@ func (f *Fence) Read(ctx context.Context) (Reading, error) {
 	return r, nil
 }
 
-// Store replaces the record and the gate together, if the ledger is still at revision.
-func (f *Fence) Store(ctx context.Context, revision int64, record json.RawMessage, gate Gate) error {
+// Store replaces the record and the gate together, if the ledger is still at revision and the server in that run.
+func (f *Fence) Store(ctx context.Context, revision, run int64, record json.RawMessage, gate Gate) error {
 	until := pgtype.Timestamptz{Time: gate.Until, Valid: gate.Forever || !gate.Until.IsZero()}
 	if gate.Forever {
 		until.InfinityModifier = pgtype.Infinity
 	}
-	return f.conditional(ctx, "store the ledger", "SELECT roskva.store_ledger($1, $2, $3, $4, $5)",
-		revision, record, gate.Epoch, until, gate.Floor)
+	return f.conditional(ctx, "store the ledger", "SELECT roskva.store_ledger($1, $2, $3, $4, $5, $6, $7)",
+		revision, run, record, gate.Epoch, until, gate.Solitary, gate.Floor)
 }
 
 // BeginEpoch records the cut and makes epoch this region's, if the ledger is still at revision. The fence stays
@@ -90,8 +99,8 @@ func (f *Fence) BeginEpoch(ctx context.Context, revision, epoch int64) error {
 	return f.conditional(ctx, "begin an epoch", "SELECT roskva.begin_epoch($1, $2)", revision, epoch)
 }
 
-// CloseEpoch ends this region's epoch for good. The caller first stores a closed gate. It fails, and can be tried
-// again, while an admitted write is still open.
+// CloseEpoch ends this region's epoch for good. The caller first stores a closed gate. An admitted write that stays
+// open is ended.
 func (f *Fence) CloseEpoch(ctx context.Context, epoch int64) error {
 	if _, err := f.db.Control.Exec(ctx, "SELECT roskva.close_epoch($1)", epoch); err != nil {
 		return fmt.Errorf("close epoch %d, for which every admitted write must end: %w", epoch, err)

@@ -1,22 +1,22 @@
 // Package link sets up PostgreSQL's own publications, slots and subscriptions, which carry the log between regions.
+// The subscriber sets up both ends of its link.
 package link
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
+	"strings"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/roskva/roskva/replication/database"
 )
 
 // Peer is another region.
 type Peer struct {
+	Name   string
 	Number int
-	// DSN is how this region's PostgreSQL reaches the peer's.
+	// DSN is how this region's PostgreSQL and nodes reach the peer's PostgreSQL.
 	DSN string
 }
 
@@ -29,91 +29,82 @@ type Links struct {
 // New returns the links of db, which is the database of the region with that number.
 func New(db *database.DB, number int) *Links { return &Links{db: db, number: number} }
 
-// Check says which setting keeps the server from being linked with that many peers. It writes nothing.
-func (l *Links) Check(ctx context.Context, peers int) error {
-	var walLevel, isolation string
-	// reset_val is the role's default, which the link's worker runs under.
-	err := l.db.Control.QueryRow(ctx, `SELECT current_setting('wal_level'), reset_val FROM pg_settings
-		WHERE name = 'default_transaction_isolation'`).Scan(&walLevel, &isolation)
-	switch {
-	case err != nil:
-		return fmt.Errorf("read the database's settings: %w", err)
-	case walLevel != "logical":
-		return fmt.Errorf("wal_level is %s, and linking regions needs logical: set it, and restart PostgreSQL", walLevel)
-	case isolation != "read committed":
-		return errors.New("linking regions needs another default for Roskva's role, and no restart: " +
-			"ALTER ROLE CURRENT_USER SET default_transaction_isolation = 'read committed'")
-	}
-	for _, setting := range []string{"max_replication_slots", "max_wal_senders", "max_logical_replication_workers"} {
-		var value int
-		if err := l.db.Control.QueryRow(ctx, "SELECT current_setting($1)::int", setting).Scan(&value); err != nil {
-			return fmt.Errorf("read %s: %w", setting, err)
-		}
-		if value < peers {
-			return fmt.Errorf("%s is %d, and linking regions needs %d: raise it, and restart PostgreSQL", setting, value, peers)
-		}
-	}
-	return nil
-}
-
-// Publish makes the publication, and a slot for peer. It must run before the region begins its first epoch, so
-// that the slot holds every entry; afterwards it makes none.
-func (l *Links) Publish(ctx context.Context, peer Peer) error {
-	const configurationLimitExceeded = "53400"
+// Publish lets other regions subscribe.
+func (l *Links) Publish(ctx context.Context) error {
 	return l.db.Setup(ctx, func() error {
 		if _, err := l.db.Control.Exec(ctx, "SELECT roskva.create_publication()"); err != nil {
 			return fmt.Errorf("create the publication roskva: %w", err)
-		}
-		slot := l.outgoingSlot(peer)
-		_, err := l.db.Control.Exec(ctx, "SELECT roskva.create_slot($1)", slot)
-		if database.SQLState(err) == configurationLimitExceeded {
-			return fmt.Errorf("create the slot %s: %w; raise max_replication_slots, and restart PostgreSQL", slot, err)
-		} else if err != nil {
-			return fmt.Errorf("create the slot %s: %w", slot, err)
 		}
 		return nil
 	})
 }
 
-// Serves says whether this database has a slot that holds its entries for peer.
-func (l *Links) Serves(ctx context.Context, peer Peer) (bool, error) {
-	var ok bool
-	if err := l.db.Control.QueryRow(ctx, "SELECT roskva.has_slot($1)", l.outgoingSlot(peer)).Scan(&ok); err != nil {
-		return false, fmt.Errorf("look for a slot: %w", err)
-	}
-	return ok, nil
-}
-
-// Subscribe makes the subscription to peer, which must then be reachable and have published, or updates its DSN.
-func (l *Links) Subscribe(ctx context.Context, peer Peer) error {
-	remote, err := pgconn.ParseConfig(peer.DSN)
-	if err != nil {
+// Make makes the link from peer anew, paused: a slot over remote, and the subscription to it. It brings only what
+// commits from then on, and waits for the transactions that are open on the peer's server.
+func (l *Links) Make(ctx context.Context, peer Peer, remote *pgx.Conn) error {
+	// The old subscription would otherwise fail on its slot, and might hold the last WAL sender.
+	if err := l.Unsubscribe(ctx, peer.Number); err != nil {
 		return err
 	}
-	_, err = l.db.Control.Exec(ctx, "SELECT roskva.subscribe($1, $2, $3)",
-		subscription(peer), peer.DSN, slotName(cmp.Or(remote.Database, remote.User), peer.Number, l.number))
-	if err != nil {
-		return fmt.Errorf("create the subscription %s: %w", subscription(peer), err)
+	var slot string
+	if err := remote.QueryRow(ctx, "SELECT roskva.create_slot($1)", l.number).Scan(&slot); err != nil {
+		return fmt.Errorf("create a slot in %s: %w", peer.Name, remedied(err))
+	}
+	return l.Subscribe(ctx, peer, slot)
+}
+
+// Subscribe makes a paused subscription to the peer's slot, or gives the one that is there the peer's present DSN.
+func (l *Links) Subscribe(ctx context.Context, peer Peer, slot string) error {
+	if _, err := l.db.Control.Exec(ctx, "SELECT roskva.subscribe($1, $2, $3)", peer.Number, peer.DSN, slot); err != nil {
+		return fmt.Errorf("subscribe to %s: %w", peer.Name, remedied(err))
 	}
 	return nil
 }
 
 // Enable starts or pauses the subscription to peer. It needs nothing of the peer.
 func (l *Links) Enable(ctx context.Context, peer Peer, enabled bool) error {
-	if _, err := l.db.Control.Exec(ctx, "SELECT roskva.enable_subscription($1, $2)", subscription(peer), enabled); err != nil {
-		return fmt.Errorf("alter the subscription %s: %w", subscription(peer), err)
+	if _, err := l.db.Control.Exec(ctx, "SELECT roskva.enable_subscription($1, $2)", peer.Number, enabled); err != nil {
+		return fmt.Errorf("alter the subscription to %s: %w", peer.Name, err)
 	}
 	return nil
 }
 
-func subscription(peer Peer) string { return fmt.Sprintf("roskva_from_%d", peer.Number) }
-
-func (l *Links) outgoingSlot(peer Peer) string {
-	return slotName(l.db.Name, l.number, peer.Number)
+// Unsubscribe drops the subscription to the region with that number, if there is one. It needs nothing of that region.
+func (l *Links) Unsubscribe(ctx context.Context, peer int) error {
+	if _, err := l.db.Control.Exec(ctx, "SELECT roskva.unsubscribe($1)", peer); err != nil {
+		return fmt.Errorf("drop the subscription to region number %d: %w", peer, err)
+	}
+	return nil
 }
 
-// slotName includes the publisher's database, since all databases of a server share its slot names.
-func slotName(publisher string, from, to int) string {
-	sum := sha256.Sum256([]byte(publisher))
-	return fmt.Sprintf("roskva_%d_to_%d_%x", from, to, sum[:4])
+// Bound drops the slots and subscriptions for regions that are not among members. It also drops, and returns, the slots that
+// are lost, or hold more than most bytes for a region that is not among needed.
+func (l *Links) Bound(ctx context.Context, members, needed []int, most int) (dropped []string, err error) {
+	var former []int
+	err = l.db.Control.QueryRow(ctx, `SELECT ARRAY(SELECT roskva.bound_slots($1, $2, $3)),
+		ARRAY(SELECT peer FROM roskva.subscriptions WHERE peer <> ALL ($1))`,
+		append([]int{}, members...), append([]int{}, needed...), most).Scan(&dropped, &former)
+	if err != nil {
+		return nil, fmt.Errorf("drop slots: %w", err)
+	}
+	for _, peer := range former {
+		if err := l.Unsubscribe(ctx, peer); err != nil {
+			return dropped, err
+		}
+	}
+	return dropped, nil
+}
+
+// remedied adds what PostgreSQL's own message leaves out.
+func remedied(err error) error {
+	const configurationLimitExceeded, insufficientPrivilege = "53400", "42501"
+	switch state := database.SQLState(err); {
+	case state == configurationLimitExceeded:
+		return fmt.Errorf("%w; raise max_replication_slots there, and restart PostgreSQL", err)
+	case strings.Contains(err.Error(), "max_wal_senders"):
+		return fmt.Errorf("%w; raise that, and restart PostgreSQL", err)
+	case state == insufficientPrivilege:
+		return fmt.Errorf("%w; docs/replication.md lists the rights that links need, which take no restart", err)
+	}
+	return err
 }

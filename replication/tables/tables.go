@@ -85,7 +85,7 @@ func Run(ctx context.Context, db *database.DB, job Job) ([]wire.Table, error) {
 func plan(ctx context.Context, conn *pgx.Conn, job Job) (tables []wire.Table, err error) {
 	names := job.Tables
 	if job.All {
-		sql := "SELECT ARRAY(SELECT roskva.untracked()::text)"
+		sql := "SELECT ARRAY(SELECT relation::text FROM roskva.untracked(false))"
 		if job.Untrack {
 			sql = "SELECT ARRAY(SELECT relation::text FROM roskva.tracked ORDER BY 1)"
 		}

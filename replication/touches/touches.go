@@ -22,6 +22,8 @@ const (
 	pageSize = 2000
 	// pageTimeout ends a call on a connection that has silently died.
 	pageTimeout = time.Minute
+	// collectTimeout is for a whole transaction of the application's, however large.
+	collectTimeout = 30 * time.Minute
 	// sweepPause spaces the sweeps of one pattern, since each makes every watcher of the table read again.
 	sweepPause  = 3 * time.Second
 	sweepPrefix = "_sweep/"
@@ -60,13 +62,26 @@ type touch struct {
 // New returns a publisher that starts with whatever waits.
 func New(cfg Config) *Publisher { return &Publisher{cfg: cfg, swept: map[string]time.Time{}} }
 
-// Drain publishes the touches that have committed.
+// Drain publishes the touches, and the ids of the replicated rows, that have committed.
 func (p *Publisher) Drain(ctx context.Context) error {
 	for {
+		if err := p.collect(ctx); err != nil {
+			return err
+		}
 		if more, err := p.Step(ctx); err != nil || !more {
 			return err
 		}
 	}
+}
+
+// collect turns the ids that logged rows carry into touches.
+func (p *Publisher) collect(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, collectTimeout)
+	defer cancel()
+	if _, err := p.cfg.DB.Control.Exec(ctx, "SELECT roskva.collect_rows()"); err != nil {
+		return fmt.Errorf("collect the ids of replicated rows: %w", err)
+	}
+	return nil
 }
 
 // Step publishes a page from each lane, and says whether more is known to wait.

@@ -8,14 +8,17 @@ CREATE TABLE roskva.region (
     number       smallint NOT NULL CHECK (number BETWEEN 1 AND 15),
     -- limits.id_bytes of the node that started last, for roskva.publish.
     id_bytes     integer NOT NULL DEFAULT 1024,
+    -- replication.sequence_gap of the same node.
+    sequence_gap bigint NOT NULL DEFAULT 1000000,
     -- The API key of a node whose config gives none.
     api_key      text,
-    -- Once the region has begun an epoch, a slot made for it would miss entries.
-    has_led      boolean NOT NULL DEFAULT false,
     -- Entries of transactions below pruned_below may be gone. prune_next takes its place once it is old enough.
     pruned_below xid8 NOT NULL DEFAULT '0',
     prune_next   xid8 NOT NULL DEFAULT '0',
-    prune_noted  timestamptz NOT NULL DEFAULT '-infinity'
+    prune_noted  timestamptz NOT NULL DEFAULT '-infinity',
+    -- The last transaction of the history that pruning has reached, by epoch and origin_xid.
+    pruned_epoch bigint NOT NULL DEFAULT 0,
+    pruned_xid   xid8 NOT NULL DEFAULT '0'
 );
 
 -- An object with deleted set is a tombstone: it keeps the next version above the last.
@@ -25,6 +28,7 @@ CREATE TABLE roskva.objects (
     deleted boolean NOT NULL,
     value   bytea
 ) WITH (fillfactor = 80);
+CREATE INDEX ON roskva.objects (id) WHERE deleted;
 
 -- The reply to each write that had an idempotency key.
 CREATE TABLE roskva.receipts (
@@ -36,38 +40,70 @@ CREATE TABLE roskva.receipts (
 CREATE INDEX ON roskva.receipts (at);
 
 -- Every change, written by the transaction that makes it. The feed reads this table, and links carry it.
+--
+--   put, publish, delete  an object's new version and value
+--   check                 an object that a request only tested
+--   forget                a tombstone that is collected
+--   receipt               an idempotency key as id, with the fingerprint as value and the versions as detail
+--   row                   a row of the table id, before and after, with the ids and (as detail) the patterns to signal
+--   table                 the table id is replicated from here on, or no longer
+--   cut, heartbeat, sequences, probe
 CREATE TABLE roskva.log (
     xid        xid8 NOT NULL DEFAULT pg_current_xact_id(), -- the transaction in this database
     origin_xid xid8 NOT NULL DEFAULT pg_current_xact_id(), -- the transaction in the region that wrote the entry
     epoch      bigint NOT NULL,
+    -- Of two entries of an epoch, the one that waited for the other's lock has the higher lsn.
+    lsn        pg_lsn NOT NULL DEFAULT pg_current_wal_insert_lsn(),
     at         timestamptz NOT NULL DEFAULT clock_timestamp(),
     version    bigint,
+    -- With lived and before, the object as the write found it. A deployment of one region does not record that.
+    was        bigint,
     request    integer,                                    -- tells apart the requests that share a commit
     origin     smallint NOT NULL,                          -- the number of the region that wrote the entry
-    kind       text NOT NULL,                              -- put, publish, delete, receipt; cut, heartbeat, probe
+    lived      boolean,
+    kind       text NOT NULL,
     id         text COLLATE "C",
+    before     bytea,
     value      bytea,
+    columns    text[],
+    ids        text[],
     detail     jsonb
 );
-CREATE INDEX ON roskva.log (xid);
+-- The feed has no use for rows, and a transaction of millions must not hold it up.
+CREATE INDEX ON roskva.log (xid) WHERE kind <> 'row';
 CREATE INDEX ON roskva.log (epoch, origin_xid);
 
--- Cuts, heartbeats and probes change no data, so they are never stranded.
+-- The other kinds change no data, so they are never stranded.
 CREATE FUNCTION roskva.is_data(kind text) RETURNS boolean LANGUAGE sql IMMUTABLE
-RETURN kind NOT IN ('cut', 'heartbeat', 'probe');
+RETURN kind NOT IN ('cut', 'heartbeat', 'sequences', 'probe');
 
 -- The epoch that this database stands in, and the last heartbeat that it has of it. One row.
 CREATE TABLE roskva.epoch (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     epoch    bigint NOT NULL DEFAULT 0,
     ours     boolean NOT NULL DEFAULT false,  -- this region began the epoch, and has not closed it
+    timeline text,                            -- the database's, when this region last led
+    linked   boolean NOT NULL DEFAULT false,  -- the link is known to bring all of the epoch that is not here yet
+    resync   uuid,                            -- names the resync that is under way
     cut      jsonb NOT NULL DEFAULT '{}',     -- see roskva.holdings()
     snapshot pg_snapshot,                     -- the primary's: every transaction visible in it is here
-    mark     bigint NOT NULL DEFAULT 0,       -- counts the heartbeats that saw new data
+    mark     bigint NOT NULL DEFAULT 0,       -- counts those of the epoch that changed data
     revision bigint NOT NULL DEFAULT 0,       -- of the primary's ledger
-    floor    xid8                             -- every successor has the primary's transactions below this
+    floor    xid8,                            -- every successor has the primary's transactions below this
+    -- The ids of all rows that were changed before this transaction of the history have been published.
+    signalled_epoch bigint NOT NULL DEFAULT 0,
+    signalled       xid8 NOT NULL DEFAULT '0',
+    -- Rows below this transaction came by resync, with no entries. It is NULL once they are known to be signalled.
+    copied   xid8
 );
 INSERT INTO roskva.epoch DEFAULT VALUES;
+
+-- Not 0 while the database needs a resync. A sequence keeps its value when the link's transaction is rolled back.
+CREATE SEQUENCE roskva.gap MINVALUE 0 START 0;
+-- Its data is whole up to some moment, but the link cannot bring what follows.
+CREATE FUNCTION roskva.gap_ahead() RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 1;
+-- Its data has holes, so the region must not take over.
+CREATE FUNCTION roskva.gap_within() RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 2;
 
 -- What the failover rules remember in this region: the routing table and the promises. One row.
 CREATE TABLE roskva.ledger (
@@ -87,8 +123,9 @@ CREATE UNLOGGED TABLE roskva.boot (
 );
 INSERT INTO roskva.boot (place) VALUES ('');
 
+-- Changes when a standby, a recovered backup or a dump takes the server's place.
 CREATE FUNCTION roskva.timeline() RETURNS text LANGUAGE sql
-RETURN left(pg_walfile_name(pg_current_wal_lsn()), 8);
+RETURN concat_ws('/', (pg_control_system()).system_identifier, 'roskva.boot'::regclass::oid, left(pg_walfile_name(pg_current_wal_lsn()), 8));
 
 -- Records which region this database is, unless that is on record. Returns the record.
 CREATE FUNCTION roskva.claim(INOUT name text, INOUT number smallint) LANGUAGE sql AS $$

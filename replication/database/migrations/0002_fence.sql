@@ -16,50 +16,83 @@ RETURN x'726f736b76610001'::bigint;
 -- a sequence ignores snapshots: a REPEATABLE READ transaction would go on seeing an old row.
 CREATE SEQUENCE roskva.fence MINVALUE 0 START 0;
 
--- Returns the epoch in which the calling transaction may write, or NULL.
+-- The fence has no deadline at all only where there is no other region. With others, none of which is counted, it is
+-- one less.
+CREATE FUNCTION roskva.solitary() RETURNS boolean LANGUAGE sql
+RETURN (pg_sequence_last_value('roskva.fence') & roskva.no_deadline()) IS NOT DISTINCT FROM roskva.no_deadline();
+
+-- The run of the server in which the fence was last opened. A server that starts may be a backup or a standby that
+-- lagged, so with other regions its fence stays closed until the rules have made sure that it lacks nothing.
+CREATE SEQUENCE roskva.run MINVALUE 0 START 0;
+
+CREATE FUNCTION roskva.this_run() RETURNS bigint LANGUAGE sql STABLE
+RETURN (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint # 'roskva.run'::regclass::oid::bigint;
+
+-- The fence as it counts.
+CREATE FUNCTION roskva.gate() RETURNS bigint LANGUAGE sql
+RETURN CASE WHEN pg_sequence_last_value('roskva.run') = roskva.this_run() OR roskva.solitary()
+            THEN coalesce(pg_sequence_last_value('roskva.fence'), 0) ELSE 0 END;
+
+-- Returns the epoch in which the calling transaction may write, or NULL. Whoever wants the lock alone has found the
+-- fence closed, so there is no need to wait for it.
 CREATE FUNCTION roskva.open_epoch() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    fence bigint;
+    fence bigint := CASE WHEN pg_try_advisory_xact_lock_shared(roskva.fence_lock()) THEN roskva.gate() END;
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared(roskva.fence_lock());
-    SELECT last_value INTO fence FROM roskva.fence;
-    IF roskva.millis(clock_timestamp()) < (fence & roskva.no_deadline()) THEN
-        RETURN fence >> 41;
-    END IF;
-    RETURN NULL;
+    RETURN CASE WHEN roskva.millis(clock_timestamp()) < (fence & roskva.no_deadline()) THEN fence >> 41 END;
 END $$;
 
--- Every write calls this first. It returns the write's epoch.
+-- Every write calls this first. It returns the write's epoch, and leaves it in the session for roskva.await_regions.
 CREATE FUNCTION roskva.admit() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     epoch bigint := roskva.open_epoch();
 BEGIN
-    IF epoch IS NULL THEN
+    IF epoch::text = current_setting('roskva.wrote_in', true) THEN
+        RETURN epoch;
+    ELSIF epoch IS NULL THEN
         RAISE read_only_sql_transaction USING
             MESSAGE = 'this region is fenced: it is not primary, or cannot show that it still is',
             HINT = 'Write to the primary region; dnsctl status names it.';
     END IF;
-    RETURN epoch;
+    RETURN set_config('roskva.wrote_in', epoch::text, false);
 END $$;
 
--- All that the failover rules need to know of this database, at one moment.
+-- Takes the fence's lock alone. What holds it for longer than p_patience is ended: a link that was cut in the middle of
+-- a transaction would wait for its own timeout, and a transaction of the application could only commit to be stranded.
+CREATE FUNCTION roskva.shut_out(p_patience text) RETURNS void LANGUAGE plpgsql SET lock_timeout = 0 AS $$
+BEGIN
+    PERFORM set_config('lock_timeout', p_patience, true);
+    PERFORM pg_advisory_xact_lock(roskva.fence_lock());
+EXCEPTION WHEN lock_not_available THEN
+    PERFORM set_config('lock_timeout', p_patience, true);
+    PERFORM pg_terminate_backend(l.pid) FROM pg_locks l JOIN pg_database d ON d.oid = l.database
+    WHERE l.locktype = 'advisory' AND (l.classid::bigint << 32 | l.objid::bigint) = roskva.fence_lock() AND l.objsubid = 1
+      AND l.granted AND d.datname = current_database() AND l.pid <> pg_backend_pid() AND roskva.gate() = 0;
+    PERFORM pg_advisory_xact_lock(roskva.fence_lock());
+END $$;
+
+-- All that the failover rules need to know of this database, at one moment. One with holes has no history to show.
 CREATE FUNCTION roskva.read_ledger(
-    OUT revision bigint, OUT record jsonb, OUT now timestamptz, OUT timeline text,
-    OUT epoch bigint, OUT ours boolean, OUT heartbeat bigint, OUT horizon bigint, OUT until timestamptz
+    OUT revision bigint, OUT record jsonb, OUT now timestamptz, OUT timeline text, OUT run bigint, OUT restarted boolean,
+    OUT switched boolean, OUT epoch bigint, OUT ours boolean, OUT heartbeat bigint, OUT mark bigint, OUT horizon bigint,
+    OUT until timestamptz
 ) LANGUAGE sql AS $$
-    SELECT l.revision, l.record, clock_timestamp(), roskva.timeline(),
-           e.epoch, e.ours, e.revision, coalesce(pg_snapshot_xmin(e.snapshot)::text::bigint, 0),
-           CASE f.last_value & roskva.no_deadline() WHEN 0 THEN NULL WHEN roskva.no_deadline() THEN 'infinity'
-               ELSE '2025-01-01 UTC'::timestamptz + (f.last_value & roskva.no_deadline()) * interval '1 ms' END
-    FROM roskva.ledger l, roskva.epoch e, roskva.fence f;
+    SELECT l.revision, l.record, clock_timestamp(), timeline.timeline, roskva.this_run(), r.last_value <> roskva.this_run(),
+           e.timeline IS DISTINCT FROM timeline.timeline,
+           CASE WHEN g.last_value = roskva.gap_within() OR e.resync IS NOT NULL THEN 0 ELSE e.epoch END,
+           e.ours, e.revision, e.mark, coalesce(pg_snapshot_xmin(e.snapshot)::text::bigint, 0),
+           CASE WHEN (gate & roskva.no_deadline()) >= roskva.no_deadline() - 1 THEN 'infinity'
+                WHEN gate > 0 THEN '2025-01-01 UTC'::timestamptz + (gate & roskva.no_deadline()) * interval '1 ms' END
+    FROM roskva.ledger l, roskva.epoch e, roskva.run r, roskva.gap g, roskva.gate() gate, roskva.timeline() timeline;
 $$;
 
--- Replaces the ledger and sets the fence, if the ledger is still at p_revision. The fence opens only for the epoch
--- that this region began and has not closed. A NULL p_until closes it, and 'infinity' sets no deadline.
-CREATE FUNCTION roskva.store_ledger(p_revision bigint, p_record jsonb, p_epoch bigint, p_until timestamptz, p_floor bigint)
-RETURNS boolean LANGUAGE plpgsql AS $$
+-- Replaces the ledger and sets the fence, if the ledger is still at p_revision and the server in p_run. The fence opens
+-- only for the epoch that this region began and has not closed. A NULL p_until closes it, and 'infinity' sets no deadline.
+CREATE FUNCTION roskva.store_ledger(
+    p_revision bigint, p_run bigint, p_record jsonb, p_epoch bigint, p_until timestamptz, p_solitary boolean, p_floor bigint
+) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE roskva.ledger SET revision = revision + 1, record = p_record WHERE revision = p_revision;
+    UPDATE roskva.ledger SET revision = revision + 1, record = p_record WHERE revision = p_revision AND p_run = roskva.this_run();
     IF NOT FOUND THEN
         RETURN false;
     END IF;
@@ -68,18 +101,22 @@ BEGIN
         RETURN true;
     END IF;
     PERFORM setval('roskva.fence', (p_epoch << 41) |
-        CASE WHEN isfinite(p_until) THEN roskva.millis(p_until) ELSE roskva.no_deadline() END);
+        CASE WHEN isfinite(p_until) THEN roskva.millis(p_until) ELSE roskva.no_deadline() - (NOT p_solitary)::integer END);
+    IF pg_sequence_last_value('roskva.run') IS DISTINCT FROM p_run THEN
+        UPDATE roskva.epoch SET timeline = roskva.timeline();
+        PERFORM setval('roskva.run', p_run);
+    END IF;
     UPDATE roskva.epoch SET floor = p_floor::text::xid8 WHERE p_floor > coalesce(floor::text::bigint, 0);
     RETURN true;
 END $$;
 
 -- Ends this region's epoch for good, once every write that it admitted has ended.
-CREATE FUNCTION roskva.close_epoch(p_epoch bigint) RETURNS void LANGUAGE plpgsql SET lock_timeout = '1s' AS $$
+CREATE FUNCTION roskva.close_epoch(p_epoch bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM roskva.epoch WHERE epoch = p_epoch AND ours) THEN
         RETURN;
     END IF;
-    PERFORM pg_advisory_xact_lock(roskva.fence_lock());
+    PERFORM roskva.shut_out('750ms');
     UPDATE roskva.ledger SET revision = revision + 1;
     UPDATE roskva.epoch SET ours = false WHERE epoch = p_epoch;
     IF FOUND THEN

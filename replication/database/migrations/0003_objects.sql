@@ -24,7 +24,7 @@ DECLARE
 BEGIN
     IF EXISTS (SELECT FROM unnest(p_ids) id WHERE starts_with(id, '_sweep/')) THEN
         -- Most of the log is read before the other writes are made to wait.
-        SELECT pg_current_snapshot(), max(version) INTO seen, highest FROM roskva.log;
+        SELECT pg_current_snapshot(), max(version) INTO seen, highest FROM roskva.log WHERE kind <> 'row';
         PERFORM pg_advisory_xact_lock(roskva.fence_lock() + 2);
         RETURN greatest(highest, (SELECT max(version) FROM roskva.entries_since(seen)), (SELECT max(version) FROM roskva.sweeps), 0);
     END IF;
@@ -50,14 +50,15 @@ DECLARE
     v_epoch       bigint := roskva.admit();
     v_region      smallint := (SELECT number FROM roskva.region);
     v_conditional boolean := cardinality(array_remove(p_expect, NULL)) > 0;
+    v_strandable  boolean := NOT roskva.solitary();
     v_answered    integer[] := '{}';
     v_floor       bigint := roskva.version_floor(p_id);
 BEGIN
     -- Rows are always locked in the order of their ids, so two writes never deadlock. A row that does not exist
     -- cannot be locked, so it gets a placeholder with version 0.
-    IF v_conditional THEN
+    IF v_conditional OR v_strandable THEN
         INSERT INTO roskva.objects (id, version, deleted)
-        SELECT id, 0, true FROM unnest(p_id) id ORDER BY id COLLATE "C"
+        SELECT id, 0, false FROM unnest(p_id) id ORDER BY id COLLATE "C"
         ON CONFLICT (id) DO UPDATE SET version = 0 WHERE false;
     END IF;
 
@@ -76,7 +77,7 @@ BEGIN
             FROM unnest(p_request, p_id, p_expect) c (request, id, expect),
                  LATERAL (SELECT * FROM roskva.objects WHERE id = c.id LIMIT 1) o, roskva.swept(c.id) s
             WHERE c.request <> ALL (v_answered) AND CASE
-                WHEN o.deleted THEN c.expect <> 0
+                WHEN o.deleted OR o.version = 0 THEN c.expect <> 0
                 ELSE c.expect NOT IN (greatest(o.version, s.version), -1) END
         LOOP
             v_answered := v_answered || request;
@@ -108,15 +109,19 @@ BEGIN
         SELECT p_key[request], p_fingerprint[request], versions, now() FROM reply
         WHERE p_key[request] IS NOT NULL ORDER BY 1
     ), logged AS (
-        INSERT INTO roskva.log (epoch, origin, request, kind, id, version, value, detail)
-        SELECT v_epoch, v_region, request, kind, id, version, value, NULL FROM written WHERE kind <> 'check'
+        -- This statement still sees the objects as they were, and they are locked.
+        INSERT INTO roskva.log (epoch, origin, at, request, kind, id, version, value, was, lived, before, detail)
+        SELECT v_epoch, v_region, clock_timestamp(), request, kind, w.id, w.version, w.value,
+               o.version, o.version > 0 AND NOT o.deleted, CASE WHEN kind <> 'publish' THEN o.value END, NULL
+        FROM written w LEFT JOIN LATERAL (SELECT * FROM roskva.objects WHERE id = w.id AND v_strandable LIMIT 1) o ON true
+        WHERE kind <> 'check' OR v_strandable
         UNION ALL
-        SELECT v_epoch, v_region, request, 'receipt', p_key[request], NULL, p_fingerprint[request], to_jsonb(versions)
+        SELECT v_epoch, v_region, now(), request, 'receipt', p_key[request], NULL, p_fingerprint[request], NULL, NULL, NULL, to_jsonb(versions)
         FROM reply WHERE p_key[request] IS NOT NULL
     )
     SELECT request, 'written', versions FROM reply;
 
-    IF v_conditional AND (v_answered <> '{}' OR 'check' = ANY (p_kind)) THEN
+    IF (v_conditional OR v_strandable) AND (v_answered <> '{}' OR 'check' = ANY (p_kind)) THEN
         DELETE FROM roskva.objects WHERE id = ANY (p_id) AND version = 0;
     END IF;
     PERFORM pg_notify('roskva', '');
@@ -156,8 +161,27 @@ CREATE FUNCTION roskva.prune_receipts(p_age interval, p_limit integer) RETURNS b
     WITH gone AS (
         DELETE FROM roskva.receipts
         WHERE ctid = ANY (ARRAY(SELECT ctid FROM roskva.receipts WHERE at < now() - p_age ORDER BY at LIMIT p_limit))
+          AND (SELECT resync IS NULL FROM roskva.epoch)
         RETURNING 1
     ) SELECT count(*) FROM gone;
 $$;
+
+-- Of the p_limit tombstones after the id p_after, collects those older than p_age. It returns where to go on, or NULL.
+-- Only the primary does, and through the log, so all regions keep the same ones. The clock has long passed their versions.
+CREATE FUNCTION roskva.collect_tombstones(p_age interval, p_after text, p_limit integer) RETURNS text
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    v_epoch bigint := roskva.open_epoch();
+    page    text[] := ARRAY(SELECT id FROM roskva.objects WHERE deleted AND id > p_after AND v_epoch IS NOT NULL ORDER BY id LIMIT p_limit);
+BEGIN
+    WITH gone AS (
+        DELETE FROM roskva.objects WHERE id = ANY (ARRAY(
+            SELECT id FROM roskva.objects WHERE id = ANY (page) AND deleted AND version < roskva.millis(now() - p_age) << 12
+            FOR UPDATE SKIP LOCKED))
+        RETURNING id, version
+    )
+    INSERT INTO roskva.log (epoch, origin, kind, id, was, lived) SELECT v_epoch, number, 'forget', id, version, false FROM gone, roskva.region;
+    RETURN page[p_limit];
+END $$;
 
 -- +goose StatementEnd

@@ -17,6 +17,11 @@ BEGIN
             WHERE place = roskva.place() AND starts_with(p_position, format('1/%s/', id)));
 END $$;
 
+-- Has the feed read every registered version again, and accept lower ones.
+CREATE FUNCTION roskva.reset_feed() RETURNS void LANGUAGE sql AS $$
+    UPDATE roskva.boot SET id = gen_random_uuid();
+$$;
+
 -- Begins a run, unless one is under way.
 CREATE FUNCTION roskva.begin_run() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -31,6 +36,13 @@ BEGIN
                          UNION ALL SELECT FROM roskva.region WHERE prune_next > pg_snapshot_xmax(pg_current_snapshot())) THEN
         UPDATE roskva.region SET pruned_below = '0', prune_next = '0';
         UPDATE roskva.log SET xid = pg_current_xact_id() WHERE xid >= pg_snapshot_xmax(pg_current_snapshot());
+        -- With other regions a new epoch begins. Alone, the old one goes on with this server's ids.
+        IF roskva.solitary() THEN
+            DELETE FROM roskva.log;
+            UPDATE roskva.epoch SET snapshot = pg_current_snapshot(), floor = NULL, signalled = '0';
+            UPDATE roskva.region SET pruned_xid = '0';
+            DELETE FROM roskva.collector;
+        END IF;
     END IF;
 END $$;
 
@@ -41,16 +53,16 @@ BEGIN
     RETURN ARRAY(SELECT x FROM pg_snapshot_xip(p_since) x WHERE pg_visible_in_snapshot(x, pg_current_snapshot()));
 END $$;
 
--- The entries that are visible now and were not in p_since.
+-- The entries, other than rows, that are visible now and were not in p_since.
 CREATE FUNCTION roskva.entries_since(p_since pg_snapshot) RETURNS SETOF roskva.log LANGUAGE sql STABLE AS $$
     SELECT * FROM roskva.log
-    WHERE xid >= pg_snapshot_xmax(p_since) AND xid < pg_snapshot_xmax(pg_current_snapshot())
+    WHERE xid >= pg_snapshot_xmax(p_since) AND xid < pg_snapshot_xmax(pg_current_snapshot()) AND kind <> 'row'
     UNION ALL
-    SELECT * FROM roskva.log WHERE xid = ANY (roskva.ended_since(p_since));
+    SELECT * FROM roskva.log WHERE xid = ANY (roskva.ended_since(p_since)) AND kind <> 'row';
 $$;
 
 -- One read of the feed, in one snapshot. The first row, of kind position or lost, has the new position as its id.
--- Then come changes, sweeps, probes and heartbeats.
+-- Then come changes, sweeps, collected tombstones, probes and heartbeats.
 CREATE FUNCTION roskva.feed(p_from text) RETURNS TABLE (kind text, id text, version bigint, at timestamptz)
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -72,13 +84,13 @@ BEGIN
                     ELSE e.kind END,
                e.id, e.version, e.at
         FROM roskva.entries_since(since) e
-        WHERE e.version IS NOT NULL OR e.kind IN ('probe', 'heartbeat');
+        WHERE e.version IS NOT NULL OR e.kind IN ('probe', 'heartbeat', 'forget');
 END $$;
 
 -- Logs a heartbeat if the fence is open, and else a probe, which stays in this region.
 --
 -- A heartbeat carries a snapshot. Links keep the order of commits, so whoever has the heartbeat has every
--- transaction that is visible in that snapshot.
+-- transaction that is visible in that snapshot. Its mark counts them, which shows a link that has skipped some.
 --
 -- It returns the heartbeat's epoch and mark, which are NULL for a probe.
 CREATE FUNCTION roskva.pulse(OUT o_epoch bigint, OUT o_mark bigint) LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
@@ -88,34 +100,35 @@ DECLARE
     seen record;
 BEGIN
     IF roskva.open_epoch() IS NULL THEN
-        INSERT INTO roskva.log (epoch, origin, kind) SELECT epoch, here, 'probe' FROM roskva.epoch;
+        INSERT INTO roskva.log (epoch, origin, kind) VALUES (0, here, 'probe');
         RETURN;
     END IF;
     -- Heartbeats take turns by an advisory lock, not a row lock, so that the snapshot is taken before this
     -- transaction has an id. Then no id that it shows as ended can be given out again after a crash.
     PERFORM pg_advisory_xact_lock(roskva.fence_lock() + 1);
     SELECT pg_current_snapshot() AS snapshot, l.revision,
-           EXISTS (SELECT FROM roskva.entries_since(e.snapshot) n WHERE roskva.is_data(n.kind)) AS data,
-           (SELECT (last_value & roskva.no_deadline()) = roskva.no_deadline() FROM roskva.fence) AS alone
+           (SELECT count(*) FROM roskva.transactions(e.epoch, e.snapshot, pg_current_snapshot())) AS news,
+           (roskva.gate() & roskva.no_deadline()) >= roskva.no_deadline() - 1 AS alone
     INTO seen FROM roskva.epoch e, roskva.ledger l;
     UPDATE roskva.epoch SET
-        snapshot = seen.snapshot, revision = seen.revision, mark = mark + seen.data::integer,
+        snapshot = seen.snapshot, revision = seen.revision, mark = mark + seen.news,
         floor = CASE WHEN seen.alone THEN pg_snapshot_xmin(seen.snapshot) ELSE floor END
     RETURNING * INTO beat;
     INSERT INTO roskva.log (epoch, origin, kind, detail) VALUES (beat.epoch, here, 'heartbeat', jsonb_build_object(
-        'snapshot', beat.snapshot::text, 'mark', beat.mark, 'revision', beat.revision, 'floor', beat.floor::text));
+        'snapshot', beat.snapshot::text, 'mark', beat.mark, 'revision', beat.revision, 'floor', beat.floor::text,
+        'signalled_epoch', beat.signalled_epoch, 'signalled', beat.signalled::text));
     o_epoch := beat.epoch;
     o_mark := beat.mark;
 END $$;
 
 -- Deletes up to p_limit entries that ended more than p_age ago, and returns how many. It keeps all data that a
--- successor may lack, for that is what a failover would strand.
+-- successor may lack, for that is what a failover would strand, and rows that are not signalled yet.
 CREATE FUNCTION roskva.prune_log(p_age interval, p_limit integer) RETURNS bigint
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET lock_timeout = '250ms' AS $$
 DECLARE
     current roskva.epoch := (SELECT e FROM roskva.epoch e);
     below   xid8;
-    gone    bigint;
+    reached record;
 BEGIN
     UPDATE roskva.region
     SET pruned_below = prune_next, prune_next = pg_snapshot_xmin(pg_current_snapshot()), prune_noted = clock_timestamp()
@@ -126,14 +139,25 @@ BEGIN
     IF EXISTS (SELECT FROM pg_publication WHERE puballtables) AND (SELECT relreplident FROM pg_class WHERE oid = 'roskva.log'::regclass) <> 'f' THEN
         ALTER TABLE roskva.log REPLICA IDENTITY FULL;
     END IF;
-    DELETE FROM roskva.log WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM roskva.log
-        WHERE xid < below AND (NOT roskva.is_data(kind)
-            OR epoch = current.epoch AND origin_xid < current.floor
-            OR epoch < current.epoch AND current.floor IS NOT NULL)
-        LIMIT p_limit));
-    GET DIAGNOSTICS gone = ROW_COUNT;
-    RETURN gone;
+    WITH deleted AS (
+        DELETE FROM roskva.log WHERE ctid = ANY (ARRAY(
+            (SELECT ctid FROM roskva.log
+             WHERE xid < below AND kind <> 'row'
+               AND (NOT roskva.is_data(kind) OR current.floor IS NOT NULL AND (epoch, origin_xid) < (current.epoch, current.floor))
+             LIMIT p_limit)
+            UNION ALL
+            SELECT ctid FROM (
+                SELECT ctid, xid, kind, epoch, origin_xid FROM roskva.log
+                WHERE epoch > 0 AND (epoch, origin_xid) < (current.epoch, current.floor) AND roskva.is_data(kind)
+                ORDER BY epoch, origin_xid LIMIT p_limit
+            ) oldest WHERE kind = 'row' AND xid < below AND current.floor IS NOT NULL
+                       AND (epoch, origin_xid) < (current.signalled_epoch, current.signalled)))
+        RETURNING epoch, origin_xid, roskva.is_data(kind) AS data
+    )
+    SELECT *, count(*) OVER () AS gone INTO reached FROM deleted ORDER BY data DESC, epoch DESC, origin_xid DESC LIMIT 1;
+    UPDATE roskva.region SET pruned_epoch = reached.epoch, pruned_xid = reached.origin_xid
+    WHERE reached.data AND (reached.epoch, reached.origin_xid) > (pruned_epoch, pruned_xid);
+    RETURN coalesce(reached.gone, 0);
 END $$;
 
 -- +goose StatementEnd

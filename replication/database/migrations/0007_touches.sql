@@ -13,13 +13,16 @@ CREATE INDEX ON roskva.touches (xid, at);
 -- Without this, a publication FOR ALL TABLES of the application's would forbid deletes.
 ALTER TABLE roskva.touches REPLICA IDENTITY FULL;
 
+CREATE FUNCTION roskva.is_id(p_id text, p_bytes integer) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN (p_id ~ '^[^_]' AND p_id !~ '[\u0001-\u001f\u007f-\u009f]' AND octet_length(p_id) <= p_bytes) IS TRUE;
+
 -- Signals an id if, and only if, the calling transaction commits. USAGE on the schema is the right to call it.
 CREATE FUNCTION roskva.publish(id text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     most integer := coalesce((SELECT id_bytes FROM roskva.region), 1024);
 BEGIN
-    IF id IS NULL OR id !~ '^[^_]' OR id ~ '[\u0001-\u001f\u007f-\u009f]' OR octet_length(id) > most THEN
+    IF NOT roskva.is_id(id, most) THEN
         RAISE invalid_parameter_value USING MESSAGE = format('roskva.publish: %L is no id', left(id, 80)),
             HINT = format('An id has 1 to %s bytes and no control character, and does not start with _.', most);
     END IF;

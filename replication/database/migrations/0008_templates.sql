@@ -96,22 +96,34 @@ BEGIN
     END LOOP;
 END $$;
 
+-- All that the text of a value, or the reading of it, depends on.
+CREATE VIEW roskva.pinned (name, value) AS VALUES
+    ('TimeZone', 'UTC'), ('DateStyle', 'ISO, YMD'), ('IntervalStyle', 'iso_8601'), ('bytea_output', 'hex'),
+    ('extra_float_digits', '1'), ('lc_monetary', 'C'), ('quote_all_identifiers', 'off'), ('array_nulls', 'on'), ('xmloption', 'content');
+
+-- The same as clauses of a function.
+CREATE FUNCTION roskva.pinned_settings() RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT 'SET search_path = pg_catalog, pg_temp ' || string_agg(format('SET %s = %L', name, value), ' ') FROM roskva.pinned;
+$$;
+
 -- Returns the trigger function for the templates, which it makes if need be. That runs as Roskva's role, so that the
--- application's roles need no grant, and does nothing but append a touch. Its first line is the record of its templates.
--- Its name comes from its text, so no caller can change one that is in use.
-CREATE FUNCTION roskva.toucher(p_table regclass, p_templates text[]) RETURNS regproc
+-- application's roles need no grant, and does nothing but append: a touch, or for a replicated table the row with its
+-- ids. Its first two lines are the record of the tracking. Its name comes from its text, so no caller can change one
+-- that is in use.
+CREATE FUNCTION roskva.toucher(p_table regclass, p_templates text[], p_replicates boolean) RETURNS regproc
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
     templates text[] := ARRAY(SELECT roskva.check_template(p_table, template) FROM unnest(p_templates) template);
     -- The insert stands outside the block that catches errors, so that it starts no subtransaction with an id of its own.
     body text := format($body$-- %s
+-- %s
 DECLARE
     ids text[]; olds text[]; patterns text[];
 BEGIN
-    IF lower(current_setting('roskva.quiet', true)) IN ('on', 'true', 'yes', '1') THEN
-        RETURN NULL;
-    ELSIF TG_OP = 'TRUNCATE' THEN
-        patterns := %L;
+    IF TG_OP = 'TRUNCATE' THEN
+        %s;
+    ELSIF lower(current_setting('roskva.quiet', true)) IN ('on', 'true', 'yes', '1') THEN
+        NULL;
     ELSE
         BEGIN
             ids := ARRAY[%s];
@@ -123,11 +135,16 @@ BEGIN
             SELECT * INTO ids, patterns FROM roskva.touch_slowly(%L, OLD, NEW);
         END;
     END IF;
-    INSERT INTO roskva.touches (ids, patterns) VALUES (ids, patterns);
+    %s;
     RETURN NULL;
-END$body$, to_json(templates), roskva.template_patterns(templates),
+END$body$, to_json(templates), CASE WHEN p_replicates THEN 'replicates' ELSE 'signals' END,
+        CASE WHEN p_replicates THEN 'PERFORM roskva.refuse_truncate(TG_RELID)' ELSE format(
+            $s$patterns := CASE WHEN lower(current_setting('roskva.quiet', true)) IN ('on', 'true', 'yes', '1') THEN NULL ELSE %L::text[] END$s$,
+            roskva.template_patterns(templates)) END,
         (SELECT string_agg(roskva.template_sql(template, 'NEW.'), ', ') FROM unnest(templates) template),
-        (SELECT string_agg(roskva.template_sql(template, 'OLD.'), ', ') FROM unnest(templates) template), templates);
+        (SELECT string_agg(roskva.template_sql(template, 'OLD.'), ', ') FROM unnest(templates) template), templates,
+        CASE WHEN p_replicates THEN roskva.logging_sql(p_table)
+             ELSE 'IF ids IS NOT NULL OR patterns IS NOT NULL THEN INSERT INTO roskva.touches (ids, patterns) VALUES (ids, patterns); END IF' END);
     settings text := 'SET search_path = pg_catalog, pg_temp';
     name     text;
 BEGIN
@@ -135,8 +152,7 @@ BEGIN
     IF EXISTS (SELECT FROM unnest(templates) template, roskva.template_parts(template) part
                JOIN roskva.columns c ON c.relation = p_table AND c.name = part.column_name JOIN pg_type t ON t.oid = c.atttypid
                WHERE t.typcategory NOT IN ('S', 'E', 'B') AND t.typname NOT IN ('int2', 'int4', 'int8', 'numeric', 'uuid')) THEN
-        settings := settings || $s$ SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'iso_8601'$s$
-                             || $s$ SET bytea_output = 'hex' SET extra_float_digits = 1 SET lc_monetary = 'C'$s$;
+        settings := roskva.pinned_settings();
     END IF;
     name := 'roskva.touch_' || left(encode(sha256(convert_to(p_table::text || settings || body, 'UTF8')), 'hex'), 24);
     IF to_regproc(name) IS NULL THEN

@@ -3,11 +3,12 @@
 
 -- The triggers are the only record of what is tracked, so it follows a table through renames, dumps and drops.
 CREATE VIEW roskva.touchers AS
-SELECT oid::regproc AS function, ARRAY(SELECT json_array_elements_text(substring(prosrc FROM '^-- ([^\r\n]*)')::json)) AS templates
+SELECT oid::regproc AS function, ARRAY(SELECT json_array_elements_text(substring(prosrc FROM '^-- ([^\r\n]*)')::json)) AS templates,
+       prosrc ~ '^[^\r\n]*[\r\n]+-- replicates' AS replicates
 FROM pg_proc WHERE pronamespace = 'roskva'::regnamespace AND prorettype = 'trigger'::regtype AND proname ~ '^touch_[0-9a-f]+$';
 
 CREATE VIEW roskva.tracked AS
-SELECT t.tgrelid::regclass AS relation, f.templates, f.function
+SELECT t.tgrelid::regclass AS relation, f.templates, f.function, f.replicates
 FROM pg_trigger t JOIN roskva.touchers f ON f.function = t.tgfoid WHERE t.tgname = 'roskva' AND t.tgparentid = 0;
 GRANT SELECT ON roskva.tracked, roskva.columns TO PUBLIC;
 
@@ -52,6 +53,7 @@ BEGIN
                 SELECT FROM jsonb_object_keys(change.shape) member WHERE CASE WHEN NOT change.was ? member THEN pg_relation_size(member::oid) > 0 END
             ) THEN
                 INSERT INTO roskva.touches (patterns) VALUES (coalesce(change.patterns, change.old_patterns));
+                PERFORM roskva.copy_again(relation) FROM roskva.tracked WHERE relation = change.relation AND replicates;
             END IF;
             DELETE FROM roskva.shapes WHERE relation = change.relation;
             INSERT INTO roskva.shapes SELECT change.relation, change.patterns, change.shape WHERE change.shape IS NOT NULL
@@ -66,7 +68,8 @@ END $$;
 CREATE FUNCTION roskva.note_tracking(p_table regclass, p_former regproc) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    DELETE FROM roskva.shapes WHERE relation = p_table AND NOT EXISTS (SELECT FROM roskva.tracked WHERE relation = p_table);
+    -- A new trigger on a replicated table comes with an entry that says whether it must be copied.
+    DELETE FROM roskva.shapes WHERE relation = p_table AND NOT EXISTS (SELECT FROM roskva.tracked WHERE relation = p_table AND NOT replicates);
     INSERT INTO roskva.shapes SELECT * FROM roskva.shapes_now WHERE relation = p_table ON CONFLICT DO NOTHING;
     IF EXISTS (SELECT FROM roskva.touchers WHERE function = p_former) AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = p_former) THEN
         EXECUTE format('DROP FUNCTION %s', p_former);
@@ -137,40 +140,81 @@ BEGIN
     END LOOP;
 END $$;
 
--- Signals changes to the table's rows, in place of any earlier tracking. Returns the templates.
-CREATE FUNCTION roskva.track(table_name text, id text DEFAULT NULL, also text[] DEFAULT '{}', wait interval DEFAULT '5 seconds')
-RETURNS text[] LANGUAGE plpgsql AS $$
+-- Puts the triggers on a table, unless they are there and fire. Returns whether it did.
+CREATE FUNCTION roskva.put_triggers(p_table regclass, p_templates text[], p_replicates boolean, p_wait interval) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    former  regproc := (SELECT function FROM roskva.tracked WHERE relation = p_table);
+    toucher regproc := roskva.toucher(p_table, p_templates, p_replicates);
+BEGIN
+    IF toucher = former AND 2 <= (SELECT count(*) FROM pg_trigger WHERE tgrelid = p_table AND tgfoid = toucher AND tgenabled IN ('O', 'A')) THEN
+        RETURN false;
+    END IF;
+    PERFORM roskva.alter_gently(p_table, format(
+        'CREATE OR REPLACE TRIGGER roskva AFTER INSERT OR UPDATE OR DELETE ON %1$s FOR EACH ROW EXECUTE FUNCTION %2$s();'
+        'CREATE OR REPLACE TRIGGER roskva_truncate AFTER TRUNCATE ON %1$s EXECUTE FUNCTION %2$s()', p_table, toucher), p_wait);
+    PERFORM roskva.note_tracking(p_table, former);
+    RETURN true;
+END $$;
+
+CREATE FUNCTION roskva.drop_triggers(p_table regclass, p_wait interval) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    former regproc := (SELECT function FROM roskva.tracked WHERE relation = p_table);
+BEGIN
+    PERFORM roskva.alter_gently(p_table, CASE
+        -- Only its owner may drop a table's trigger. Roskva's role, which may have made it by a grant, owns the function.
+        WHEN NOT pg_has_role((SELECT relowner FROM pg_class WHERE oid = p_table), 'USAGE')
+             AND (SELECT count(*) FROM roskva.tracked WHERE function = former) = 1 THEN format('DROP FUNCTION %s CASCADE', former)
+        ELSE format('DROP TRIGGER roskva ON %1$s; DROP TRIGGER IF EXISTS roskva_truncate ON %1$s', p_table) END, p_wait);
+    PERFORM roskva.note_tracking(p_table, former);
+END $$;
+
+-- Signals changes to the table's rows, in place of any earlier templates, and returns the templates. With replicate
+-- it also copies them to every region; a table that is replicated stays so until it is untracked.
+--
+-- Which tables are replicated is part of the history, so only the primary decides it. The same call in another region
+-- is no error, so that one migration can run in all.
+CREATE FUNCTION roskva.track(
+    table_name text, id text DEFAULT NULL, also text[] DEFAULT '{}', wait interval DEFAULT '5 seconds', replicate boolean DEFAULT false
+) RETURNS text[] LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
     target    regclass := roskva.find_table(table_name);
     templates text[] := roskva.plan_tracking(target, id, also);
-    former    regproc := (SELECT function FROM roskva.tracked WHERE relation = target);
-    toucher   regproc := roskva.toucher(target, templates);
+    -- Every change to the table's rows is in the history.
+    whole     boolean := (SELECT bool_and(fires) FROM roskva.tracked JOIN roskva.tracked_parts ON root = relation WHERE relation = target AND replicates);
 BEGIN
-    IF toucher IS DISTINCT FROM former OR 2 > (SELECT count(*) FROM pg_trigger WHERE tgrelid = target AND tgfoid = toucher AND tgenabled IN ('O', 'A')) THEN
-        PERFORM roskva.alter_gently(target, format(
-            'CREATE OR REPLACE TRIGGER roskva AFTER INSERT OR UPDATE OR DELETE ON %1$s FOR EACH ROW EXECUTE FUNCTION %2$s();'
-            'CREATE OR REPLACE TRIGGER roskva_truncate AFTER TRUNCATE ON %1$s EXECUTE FUNCTION %2$s()', target, toucher), wait);
-        PERFORM roskva.note_tracking(target, former);
+    IF whole IS NULL AND replicate IS NOT TRUE THEN
+        PERFORM roskva.put_triggers(target, templates, false, wait);
+    ELSIF NOT roskva.follows() THEN
+        PERFORM roskva.plan_replicating(target);
+        IF roskva.put_triggers(target, templates, true, wait) THEN
+            PERFORM roskva.declare_table(target, whole IS TRUE);
+        END IF;
     END IF;
     RETURN templates;
 END $$;
 
--- The application's tables that are not tracked yet. Those of extensions are left out.
-CREATE FUNCTION roskva.untracked() RETURNS SETOF regclass LANGUAGE sql STABLE AS $$
-    SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace s ON s.oid = c.relnamespace
-    WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND s.nspname !~ '^(pg_|information_schema$|roskva$)'
-      AND has_schema_privilege(s.oid, 'USAGE') AND c.oid NOT IN (SELECT relation FROM roskva.tracked)
-      AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
-    ORDER BY s.nspname, c.relname;
+-- The application's tables, less those of extensions.
+CREATE VIEW roskva.application_tables AS
+SELECT c.oid::regclass AS relation, t.templates, t.replicates IS TRUE AS replicates, s.nspname, c.relname
+FROM pg_class c JOIN pg_namespace s ON s.oid = c.relnamespace LEFT JOIN roskva.tracked t ON t.relation = c.oid
+WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND s.nspname !~ '^(pg_|information_schema$|roskva$)'
+  AND has_schema_privilege(s.oid, 'USAGE')
+  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e');
+GRANT SELECT ON roskva.application_tables, roskva.tracked_parts TO PUBLIC;
+
+-- Those that are not tracked yet, or with p_replicate not replicated yet, with the templates that they have.
+CREATE FUNCTION roskva.untracked(p_replicate boolean) RETURNS TABLE (relation regclass, templates text[]) LANGUAGE sql STABLE AS $$
+    SELECT relation, templates FROM roskva.application_tables WHERE templates IS NULL OR p_replicate AND NOT replicates ORDER BY nspname, relname;
 $$;
 
--- Tracks every table that is not tracked yet, with default ids. It passes over those that it cannot, and says why.
-CREATE FUNCTION roskva.track_all(wait interval DEFAULT '5 seconds') RETURNS TABLE (table_name text, templates text[], skipped text)
-LANGUAGE plpgsql AS $$
+-- Tracks all of those, with default ids where they have none. It passes over those that it cannot, and says why.
+CREATE FUNCTION roskva.track_all(wait interval DEFAULT '5 seconds', replicate boolean DEFAULT false)
+RETURNS TABLE (table_name text, templates text[], skipped text) LANGUAGE plpgsql AS $$
 BEGIN
-    FOR table_name IN SELECT roskva.untracked() LOOP
+    FOR table_name, templates IN SELECT * FROM roskva.untracked(replicate) LOOP
         BEGIN
-            templates := roskva.track(table_name, wait => wait);
+            templates := roskva.track(table_name, templates[1], templates[2:], wait, replicate);
             skipped := NULL;
         EXCEPTION WHEN invalid_table_definition OR insufficient_privilege OR invalid_parameter_value THEN
             templates := NULL;
@@ -180,22 +224,19 @@ BEGIN
     END LOOP;
 END $$;
 
--- Stops signalling the table's changes. Returns whether it was tracked.
+-- Stops signalling, and replicating, the table's changes. Returns whether it was tracked.
 CREATE FUNCTION roskva.untrack(table_name text, wait interval DEFAULT '5 seconds') RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    target regclass := roskva.find_table(table_name);
-    former regproc := (SELECT function FROM roskva.tracked WHERE relation = target);
+    target     regclass := roskva.find_table(table_name);
+    replicated boolean := (SELECT replicates FROM roskva.tracked WHERE relation = target);
 BEGIN
-    IF former IS NULL THEN
-        RETURN false;
+    IF NOT replicated THEN
+        PERFORM roskva.drop_triggers(target, wait);
+    ELSIF replicated AND NOT roskva.follows() THEN
+        PERFORM roskva.drop_triggers(target, wait);
+        PERFORM roskva.declare_table(target, true);
     END IF;
-    PERFORM roskva.alter_gently(target, CASE
-        -- Only its owner may drop a table's trigger. Roskva's role, which may have made it by a grant, owns the function.
-        WHEN NOT pg_has_role((SELECT relowner FROM pg_class WHERE oid = target), 'USAGE')
-             AND (SELECT count(*) FROM roskva.tracked WHERE function = former) = 1 THEN format('DROP FUNCTION %s CASCADE', former)
-        ELSE format('DROP TRIGGER roskva ON %1$s; DROP TRIGGER IF EXISTS roskva_truncate ON %1$s', target) END, wait);
-    PERFORM roskva.note_tracking(target, former);
-    RETURN true;
+    RETURN replicated IS NOT NULL;
 END $$;
 
 -- Signals every id that the table's templates can make, by one touch, if the calling transaction commits.
@@ -213,7 +254,12 @@ BEGIN
     END IF;
 END $$;
 
--- What keeps tracked tables from being signalled row by row.
+-- The tables that a foreign key ties together, in both directions.
+CREATE VIEW roskva.neighbours AS
+SELECT DISTINCT coalesce(pg_partition_root(one), one::regclass) AS relation, coalesce(pg_partition_root(other), other::regclass) AS neighbour
+FROM pg_constraint, LATERAL (VALUES (conrelid, confrelid), (confrelid, conrelid)) pair (one, other) WHERE contype = 'f';
+
+-- What keeps tracked tables from being signalled row by row, or replicated whole.
 CREATE FUNCTION roskva.tracking_problems() RETURNS TABLE (problem text, remedy text) LANGUAGE sql STABLE SET jit = off AS $$
     SELECT format('%s has no column "%s", which its template %s names; until that is mended, each write to it signals all ids of that form',
                   t.relation, part.column_name, template),
@@ -226,10 +272,12 @@ CREATE FUNCTION roskva.tracking_problems() RETURNS TABLE (problem text, remedy t
            CASE WHEN trigger_xid IS NULL THEN format('Track %s with the templates of %s.', member, root)
                 ELSE format('Run: ALTER TABLE %s ENABLE TRIGGER roskva', member) END
     FROM roskva.tracked_parts WHERE NOT fires
+    UNION ALL
+    SELECT format('%s is replicated, and %s, to which a foreign key ties it, is not', t.relation, n.neighbour),
+           format('Run: roskva track --replicate %s', n.neighbour)
+    FROM roskva.tracked t JOIN roskva.neighbours n USING (relation)
+    WHERE t.replicates AND n.neighbour NOT IN (SELECT relation FROM roskva.tracked WHERE replicates)
     ORDER BY 1;
 $$;
-
--- A database's default privileges may withhold these. USAGE on the schema is what lets a role in.
-GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA roskva TO PUBLIC;
 
 -- +goose StatementEnd

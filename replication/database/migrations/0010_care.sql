@@ -37,12 +37,9 @@ $$;
 
 -- The statements that remove what is left once no table is tracked. Some cannot share a transaction.
 CREATE FUNCTION roskva.uninstall_steps(p_wait interval) RETURNS SETOF text LANGUAGE sql AS $$
-    -- Without its slot's name a subscription is dropped even if its publisher is gone.
-    SELECT format(step, subname) FROM roskva.subscriptions,
-        unnest(ARRAY['ALTER SUBSCRIPTION %I DISABLE', 'ALTER SUBSCRIPTION %I SET (slot_name = NONE)', 'DROP SUBSCRIPTION %I']) step
+    SELECT format('SELECT roskva.unsubscribe(%s)', peer) FROM roskva.subscriptions
     UNION ALL
-    SELECT format('SELECT roskva.drop_slot(%L)', slot_name) FROM pg_replication_slots
-    WHERE database = current_database() AND slot_name ~ '^roskva_\d+_to_\d+_'
+    SELECT format('SELECT roskva.drop_slot(%L)', name) FROM roskva.slots
     UNION ALL
     SELECT 'DROP PUBLICATION IF EXISTS roskva'
     UNION ALL

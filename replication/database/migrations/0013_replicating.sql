@@ -1,0 +1,224 @@
+-- +goose Up
+-- +goose StatementBegin
+
+-- Says whether this database takes its history from another region.
+CREATE FUNCTION roskva.follows() RETURNS boolean LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT NOT ours AND (epoch > 0 OR EXISTS (SELECT FROM pg_publication WHERE pubname = 'roskva')) FROM roskva.epoch;
+$$;
+
+-- Says why a table cannot be replicated. It runs as Roskva's role, whose rights on the table matter.
+CREATE FUNCTION roskva.plan_replicating(p_table regclass) RETURNS void
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    key    record;
+    denied text := (SELECT string_agg(DISTINCT sequence::text, ', ') FROM roskva.sequences_of(p_table)
+                    WHERE NOT (has_sequence_privilege(sequence, 'SELECT') AND has_sequence_privilege(sequence, 'UPDATE')));
+BEGIN
+    SELECT bool_and(immediate) AS immediate, count(DISTINCT operators) AS schemas INTO key FROM roskva.keys WHERE relation = p_table;
+    IF key.immediate IS NOT TRUE THEN
+        RAISE invalid_table_definition USING MESSAGE = format('%s cannot be replicated without a primary key that is not deferrable', p_table),
+            HINT = 'Add one, in every region.';
+    ELSIF key.schemas > 1 THEN
+        RAISE invalid_table_definition USING MESSAGE = format('the primary key of %s mixes types of an extension with others', p_table),
+            HINT = 'Give it a key of built-in types, and make the present one a unique constraint.';
+    ELSIF EXISTS (SELECT FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE p_table IN (inhparent, inhrelid) AND NOT relispartition) THEN
+        RAISE invalid_table_definition USING MESSAGE = format('%s takes part in inheritance, which is not replicated', p_table),
+            HINT = 'Use partitions.';
+    ELSIF (SELECT relpersistence FROM pg_class WHERE oid = p_table) <> 'p' THEN
+        RAISE invalid_table_definition USING MESSAGE = format('%s is unlogged, so a crash would empty it in one region', p_table),
+            HINT = format('Run: ALTER TABLE %s SET LOGGED', p_table);
+    ELSIF NOT (SELECT bool_and(has_table_privilege(p_table, needed)) FROM unnest('{SELECT,INSERT,UPDATE,DELETE,TRIGGER}'::text[]) needed) THEN
+        RAISE insufficient_privilege USING MESSAGE = format('Roskva''s role %I may not read and write %s', current_user, p_table),
+            HINT = format('In every region, run: GRANT SELECT, INSERT, UPDATE, DELETE, TRIGGER ON %s TO %I', p_table, current_user);
+    ELSIF denied IS NOT NULL THEN
+        RAISE insufficient_privilege USING MESSAGE = format('Roskva''s role %I may not read and set the sequence %s', current_user, denied),
+            HINT = format('In every region, run: GRANT SELECT, UPDATE ON SEQUENCE %s TO %I', denied, current_user);
+    ELSIF row_security_active(p_table) THEN
+        RAISE insufficient_privilege USING MESSAGE = format('row-level security may hide rows of %s from Roskva''s role %I', p_table, current_user),
+            HINT = format('In every region, run: ALTER ROLE %I BYPASSRLS', current_user);
+    ELSIF (SELECT epoch = 0 FROM roskva.epoch) AND NOT roskva.follows() THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = 'no node has run on this database yet, so its fence would refuse every write',
+            HINT = 'Start roskva serve first.';
+    END IF;
+END $$;
+
+CREATE FUNCTION roskva.refuse_truncate(p_table regclass) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE feature_not_supported USING MESSAGE = format('%s is replicated, and TRUNCATE would empty it only in this region', p_table),
+        HINT = format('Use DELETE FROM %s. For a large table: untrack it, truncate it in every region, and track it again.', p_table);
+END $$;
+
+-- Logs how a table is tracked from here on. Unless the other regions have its rows (p_whole) or it has none, they resync.
+-- The caller has the table locked against writes.
+CREATE FUNCTION roskva.declare_table(p_table regclass, p_whole boolean) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    templates text[] := (SELECT t.templates FROM roskva.tracked t WHERE relation = p_table AND replicates);
+    empty     boolean;
+BEGIN
+    IF templates IS NOT NULL THEN
+        EXECUTE format('SELECT NOT EXISTS (SELECT FROM %s) AND current_setting(''transaction_isolation'') = ''read committed''', p_table) INTO empty;
+    END IF;
+    INSERT INTO roskva.log (epoch, origin, kind, id, detail)
+    SELECT roskva.admit(), number, 'table', roskva.name_of(p_table),
+           jsonb_strip_nulls(jsonb_build_object('templates', templates, 'rows', CASE WHEN p_whole THEN 'same' WHEN empty THEN 'none' ELSE 'new' END))
+    FROM roskva.region;
+END $$;
+
+-- Has a replicated table copied again, after its rows may have changed with no trigger firing.
+CREATE FUNCTION roskva.copy_again(p_table regclass) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF roskva.follows() THEN
+        PERFORM setval('roskva.gap', roskva.gap_within());
+    ELSE
+        PERFORM roskva.declare_table(p_table, false);
+    END IF;
+END $$;
+
+-- Applies an entry of declare_table. A table becomes replicated here only together with its rows, so that a region that
+-- takes over never passes rows of its own off as the history.
+CREATE FUNCTION roskva.apply_table(p_table text, p_detail jsonb) RETURNS void LANGUAGE plpgsql SET jit = off AS $$
+DECLARE
+    target     regclass := to_regclass(p_table);
+    replicated boolean := EXISTS (SELECT FROM roskva.tracked WHERE relation = target AND replicates);
+    same       boolean := replicated AND p_detail ->> 'rows' = 'same';
+BEGIN
+    IF NOT p_detail ? 'templates' THEN
+        PERFORM roskva.drop_triggers(target, '5 seconds') WHERE replicated;
+        RETURN;
+    ELSIF target IS NULL THEN
+        RAISE undefined_table USING MESSAGE = format('roskva: this region cannot take a row: it lacks the table %s', p_table);
+    END IF;
+    PERFORM roskva.plan_replicating(target);
+    PERFORM roskva.put_triggers(target, ARRAY(SELECT jsonb_array_elements_text(p_detail -> 'templates')), true, '5 seconds');
+    IF p_detail ->> 'rows' = 'none' THEN
+        EXECUTE format('SELECT NOT EXISTS (SELECT FROM %s)', target) INTO same;
+    END IF;
+    IF NOT same THEN
+        PERFORM roskva.need_resync(roskva.gap_ahead(), format('the rows of %s are to be copied', p_table));
+    END IF;
+END $$;
+
+-- The sequences that fill a table's columns, with the greatest value that the column holds.
+CREATE FUNCTION roskva.sequences_of(p_table regclass) RETURNS TABLE (sequence regclass, most bigint) LANGUAGE sql STABLE AS $$
+    SELECT s.seqrelid::regclass, CASE a.atttypid WHEN 'int2'::regtype THEN 32767 WHEN 'int4'::regtype THEN 2147483647 ELSE 9223372036854775807 END
+    FROM (SELECT objid, refobjsubid FROM pg_depend
+          WHERE refclassid = 'pg_class'::regclass AND refobjid = p_table AND classid = 'pg_class'::regclass AND deptype = 'i'
+          UNION
+          SELECT d.refobjid, f.adnum FROM pg_attrdef f JOIN pg_depend d ON d.classid = 'pg_attrdef'::regclass AND d.objid = f.oid
+          WHERE f.adrelid = p_table AND d.refclassid = 'pg_class'::regclass) used (sequence, attnum)
+    JOIN pg_sequence s ON s.seqrelid = used.sequence JOIN pg_attribute a ON a.attrelid = p_table AND a.attnum = used.attnum;
+$$;
+
+-- Those of all replicated tables, with how many more values each can give. Reading one waits for a migration that alters it.
+CREATE VIEW roskva.sequences AS
+SELECT sequence, last, seqincrement AS increment, reached,
+       floor(greatest(0, (CASE WHEN seqincrement > 0 THEN least(seqmax, most) ELSE greatest(seqmin, -most) END - reached::numeric) / seqincrement)) AS remaining
+FROM (SELECT sequence, min(most) AS most FROM roskva.tracked, roskva.sequences_of(relation) WHERE replicates GROUP BY sequence) used
+JOIN pg_sequence ON seqrelid = sequence, pg_sequence_last_value(sequence) last, coalesce(last, seqstart) reached;
+
+CREATE FUNCTION roskva.sequence_values() RETURNS jsonb LANGUAGE sql AS $$
+    SELECT coalesce(jsonb_object_agg(roskva.name_of(sequence), last), '{}') FROM roskva.sequences WHERE last IS NOT NULL;
+$$;
+
+-- Logs the sequences' values, if they have changed.
+CREATE FUNCTION roskva.note_sequences() RETURNS void LANGUAGE plpgsql SET lock_timeout = '100ms' SET jit = off AS $$
+DECLARE
+    v_epoch bigint := roskva.open_epoch();
+    reached jsonb;
+BEGIN
+    IF v_epoch IS NULL OR roskva.solitary() THEN
+        RETURN;
+    END IF;
+    reached := roskva.sequence_values();
+    UPDATE roskva.noted SET sequences = reached WHERE sequences <> reached;
+    IF FOUND THEN
+        INSERT INTO roskva.log (epoch, origin, kind, detail) SELECT v_epoch, number, 'sequences', reached FROM roskva.region;
+    END IF;
+EXCEPTION WHEN lock_not_available THEN
+    NULL; -- A migration is under way, and the next call sees its outcome.
+END $$;
+
+CREATE TABLE roskva.noted (only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row), sequences jsonb NOT NULL DEFAULT '{}');
+INSERT INTO roskva.noted DEFAULT VALUES;
+
+-- Brings sequences up to the primary's values. They never go back, since stranded rows may have used what lies between.
+CREATE FUNCTION roskva.raise_sequences(p_values jsonb) RETURNS void LANGUAGE sql AS $$
+    SELECT setval(seqrelid, value::bigint) FROM jsonb_each_text(p_values) JOIN pg_sequence ON seqrelid = to_regclass(key)
+    WHERE value::bigint BETWEEN seqmin AND seqmax AND (sign(seqincrement) * (value::numeric - pg_sequence_last_value(seqrelid)) > 0) IS NOT FALSE;
+$$;
+
+-- Sets the sequences past whatever the primaries of the last p_epochs epochs may have used unseen. One that is short of
+-- values skips half of what it has left.
+CREATE FUNCTION roskva.skip_sequences(p_epoch bigint, p_epochs bigint) RETURNS void LANGUAGE plpgsql SET jit = off AS $$
+BEGIN
+    PERFORM setval(sequence, (reached + increment * least(sequence_gap * p_epochs, floor(remaining / 2)))::bigint) FROM roskva.sequences, roskva.region;
+    IF FOUND THEN
+        INSERT INTO roskva.log (epoch, origin, kind, detail) SELECT p_epoch, number, 'sequences', roskva.sequence_values() FROM roskva.region;
+    END IF;
+EXCEPTION WHEN insufficient_privilege THEN
+    RAISE WARNING 'roskva: the sequences of replicated tables were not moved on, so new keys may collide: %', SQLERRM;
+END $$;
+
+-- How far the primary has turned the ids of logged rows into touches. It is empty at the start of an epoch.
+CREATE TABLE roskva.collector (
+    only_row  boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    epoch     bigint NOT NULL,
+    collected pg_snapshot NOT NULL,
+    -- Once no touch up to pending_xid is left, all rows below pending are signalled.
+    pending     xid8 NOT NULL,
+    pending_xid xid8 NOT NULL,
+    pending_at  timestamptz NOT NULL
+);
+
+CREATE FUNCTION roskva.touch_rows(p_transactions roskva.transaction[]) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    INSERT INTO roskva.touches (ids, patterns)
+    SELECT ARRAY[id], CASE WHEN detail IS NOT NULL THEN ARRAY(SELECT jsonb_array_elements_text(detail)) END FROM (
+        SELECT DISTINCT id, e.detail FROM unnest(p_transactions) t, LATERAL (
+            SELECT ids, detail FROM roskva.log WHERE epoch = t.epoch AND origin_xid = t.xid AND kind = 'row' OFFSET 0
+        ) e LEFT JOIN unnest(e.ids) id ON true
+    ) touched WHERE id IS NOT NULL OR detail IS NOT NULL;
+END $$;
+
+-- Turns the ids of newly committed rows into touches. A row carries its ids, and heartbeats say how far they are
+-- published, so that a new primary signals what the old one did not get to.
+CREATE FUNCTION roskva.collect_rows() RETURNS void LANGUAGE plpgsql SET jit = off AS $$
+DECLARE
+    e     roskva.epoch := (SELECT e FROM roskva.epoch e);
+    c     roskva.collector;
+    seen  pg_snapshot := pg_current_snapshot();
+    fresh roskva.transaction[];
+    due   boolean;
+BEGIN
+    IF NOT e.ours OR NOT pg_try_advisory_xact_lock(roskva.fence_lock() + 3) THEN
+        RETURN;
+    END IF;
+    SELECT * INTO c FROM roskva.collector WHERE epoch = e.epoch;
+    IF FOUND THEN
+        fresh := ARRAY(SELECT (e.epoch, x)::roskva.transaction FROM roskva.transactions(e.epoch, c.collected, seen) x);
+        due := c.pending_at NOT BETWEEN now() - interval '1 second' AND now();
+        IF fresh = '{}' AND NOT due THEN
+            RETURN;
+        END IF;
+    ELSE
+        fresh := ARRAY(SELECT DISTINCT (epoch, origin_xid)::roskva.transaction FROM roskva.log
+                       WHERE (epoch, origin_xid) >= (e.signalled_epoch, e.signalled) AND kind = 'row');
+        PERFORM roskva.touch_table(relation) FROM roskva.tracked WHERE replicates AND e.copied IS NOT NULL;
+    END IF;
+    -- If a crash undoes this, it undoes all of it.
+    PERFORM set_config('synchronous_commit', 'off', true), roskva.touch_rows(fresh);
+    IF due THEN
+        due := NOT EXISTS (SELECT FROM roskva.touches WHERE xid <= c.pending_xid);
+        UPDATE roskva.epoch SET signalled_epoch = epoch, signalled = c.pending, copied = NULL WHERE due AND epoch = e.epoch;
+        c.pending_at := now();
+    END IF;
+    IF due IS NOT FALSE THEN
+        c := (true, e.epoch, seen, pg_snapshot_xmin(seen), pg_current_xact_id(), now());
+    END IF;
+    INSERT INTO roskva.collector VALUES (true, e.epoch, seen, c.pending, c.pending_xid, c.pending_at) ON CONFLICT (only_row) DO UPDATE
+    SET (epoch, collected, pending, pending_xid, pending_at) = (e.epoch, seen, c.pending, c.pending_xid, c.pending_at);
+END $$;
+
+-- +goose StatementEnd
