@@ -440,6 +440,7 @@ components:
         epoch: {type: integer, description: Grows with every change of primary}
         primary: {type: string}
         successors: {type: array, items: {type: string}}
+        claim: {type: integer, description: "Names the run of the primary's database server that alone may begin the epoch"}
         begun: {type: boolean, description: "A region has had a history, so an empty database may not found one"}
         regions:
           type: array

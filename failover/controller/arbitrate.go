@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
@@ -83,7 +84,7 @@ func (c *Controller) poll(ctx context.Context, table routing.Table, enough func(
 
 // request decides on a primary's request. Any controller takes it.
 func (c *Controller) request(ctx context.Context, change routing.Change) (routing.Table, error) {
-	if change.Kind != routing.Add && change.Kind != routing.Drop && change.Kind != routing.Resume {
+	if !slices.Contains([]routing.Kind{routing.Add, routing.Drop, routing.Claim, routing.Resume}, change.Kind) {
 		return routing.Table{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "a region cannot ask for %q", change.Kind)
 	}
 	return c.decide(ctx, change)

@@ -17,8 +17,13 @@ type Progress struct {
 	Heartbeat int64 `json:"heartbeat"`
 	// Mark counts the changes of that epoch that came before that heartbeat.
 	Mark int64 `json:"mark"`
+	// Tail counts those that came after it. That takes time, so it is 0 unless an exact count was asked for.
+	Tail int64 `json:"tail,omitempty"`
 	// Horizon is a transaction id of the primary's, below which it has every transaction.
 	Horizon int64 `json:"horizon"`
+	// Reach is the primary's transaction id from which none had ended at that heartbeat. It grows with every heartbeat.
+	// A database with holes still shows it; one that is blank or being copied has 0.
+	Reach int64 `json:"reach"`
 }
 
 // Probe is a controller's call on a node. It is also how nodes learn of the table.
@@ -55,6 +60,10 @@ type Following struct {
 type PromiseRequest struct {
 	Table Table         `json:"table"`
 	Lease time.Duration `json:"lease"`
+	// Open says that the primary admits writes, so that no later epoch has.
+	Open bool `json:"open,omitempty"`
+	// Exact asks for the Tail of the region's Progress.
+	Exact bool `json:"exact,omitempty"`
 }
 
 // PromiseReply is the answer. A region refuses only because it knows a later epoch, which Table then shows.
@@ -62,6 +71,8 @@ type PromiseReply struct {
 	Granted  bool     `json:"granted"`
 	Table    Table    `json:"table"`
 	Progress Progress `json:"progress"`
+	// Unsure says that the region's database has restarted, and may have forgotten a later epoch.
+	Unsure bool `json:"unsure,omitempty"`
 }
 
 // Kind is a kind of decision.
@@ -72,7 +83,8 @@ const (
 	Begin   Kind = "begin"   // set Begun; the region is one that has the history
 	Add     Kind = "add"     // make the region a successor, at the primary's request
 	Drop    Kind = "drop"    // make it none, at the primary's request
-	Resume  Kind = "resume"  // confirm the primary in a new epoch, at its request, after its database has switched
+	Claim   Kind = "claim"   // let one run of the primary's database begin the epoch, at its request
+	Resume  Kind = "resume"  // give the primary a new epoch, at its request, when its database may have gone back in time
 	Promote Kind = "promote" // make the successor primary
 	Depose  Kind = "depose"  // the other side of a promotion
 	Fail    Kind = "fail"    // a majority finds the region unhealthy
@@ -90,6 +102,8 @@ type Change struct {
 	// Deployment and Version name the table that the change applies to. Against any other it is refused.
 	Deployment string `json:"deployment"`
 	Version    uint64 `json:"version"`
+	// Run is that of the primary's database, in a Claim or a Resume.
+	Run int64 `json:"run,omitempty"`
 	// Why is for people.
 	Why string `json:"why"`
 }

@@ -24,11 +24,13 @@ type Table struct {
 	Deployment string `json:"deployment"`
 	// Version grows with every decision. It is 0 before the first.
 	Version uint64 `json:"version"`
-	// Epoch grows with every change of primary.
+	// Epoch grows with every change of primary, and when the primary resumes.
 	Epoch   int64  `json:"epoch"`
 	Primary string `json:"primary"`
 	// Begun says that some region has been seen with a history. From then on, a primary with none has lost it.
 	Begun bool `json:"begun"`
+	// Claim is the run of the primary's database that alone may begin Epoch, or 0 until one has claimed it.
+	Claim int64 `json:"claim,omitempty"`
 	// Successors are the regions that may take over.
 	Successors []string `json:"successors"`
 	Regions    []Region `json:"regions"`

@@ -102,16 +102,18 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 		// As after a drop, the primary counts the region until it has this table.
 		next.Successors = others
 		next.Regions = slices.DeleteFunc(next.Regions, func(r routing.Region) bool { return r.Name == change.Region })
-	case routing.Resume:
-		if change.Region != table.Primary {
-			return table, fmt.Errorf("%s is not the primary", change.Region)
+	case routing.Claim:
+		if table.Claim != 0 {
+			return table, fmt.Errorf("epoch %d is claimed already", table.Epoch)
 		}
-		next.Epoch++
+		next.Claim = change.Run
+	case routing.Resume:
+		next.Epoch, next.Claim = table.Epoch+1, change.Run
 	case routing.Promote:
 		if !table.IsSuccessor(change.Region) {
 			return table, fmt.Errorf("%s is no successor, so it may lack writes and has promised nothing to %s", change.Region, table.Primary)
 		}
-		next.Epoch, next.Primary, next.Successors = table.Epoch+1, change.Region, append(others, table.Primary)
+		next.Epoch, next.Claim, next.Primary, next.Successors = table.Epoch+1, 0, change.Region, append(others, table.Primary)
 		err = errors.Join(move(next, change, now), move(next, table.Change(routing.Depose, table.Primary, change.Why), now))
 	default:
 		err = move(next, change, now)
@@ -131,11 +133,15 @@ func checkSubject(table routing.Table, change routing.Change) error {
 		return nil
 	case !member:
 		return fmt.Errorf("there is no region %q", change.Region)
+	case change.Kind == routing.Claim || change.Kind == routing.Resume:
+		if change.Region != table.Primary {
+			return fmt.Errorf("%s is not the primary", change.Region)
+		}
 	case change.Region != table.Primary:
 		return nil
 	case change.Kind == routing.Retire:
 		return fmt.Errorf("%s is the primary; move that role to another region first, with `dnsctl failover`", change.Region)
-	case !slices.Contains([]routing.Kind{routing.Begin, routing.Fail, routing.Join, routing.Resume}, change.Kind):
+	case !slices.Contains([]routing.Kind{routing.Begin, routing.Fail, routing.Join}, change.Kind):
 		return fmt.Errorf("%s is the primary already", change.Region)
 	}
 	return nil

@@ -55,7 +55,7 @@ func heir(table routing.Table, panel Panel, timing Timing) (string, bool) {
 // furthest returns the region that any controller has found with the most of the history.
 func (p Panel) furthest(regions []string) string {
 	compare := func(a, b routing.Progress) int {
-		return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Heartbeat, b.Heartbeat))
+		return cmp.Or(cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Mark, b.Mark), cmp.Compare(a.Heartbeat, b.Heartbeat))
 	}
 	progress := func(name string) routing.Progress {
 		return slices.MaxFunc(p.Views, func(a, b View) int { return compare(a[name].Progress, b[name].Progress) })[name].Progress

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
@@ -17,6 +18,7 @@ type Tick struct{}
 type Promised struct {
 	Ask      Ask
 	Progress routing.Progress
+	Unsure   bool
 }
 
 func (Tick) event()     {}
@@ -43,8 +45,9 @@ type CloseEpoch struct{ Epoch int64 }
 type Ask struct {
 	Region  string
 	Request routing.PromiseRequest
-	// At is the primary's database clock, read before asking.
-	At time.Time
+	// At is the primary's database clock, read before asking, and Run the run that it was read in.
+	At  time.Time
+	Run int64
 }
 
 // Request asks the controllers for a change.
@@ -62,58 +65,106 @@ type Keeper struct {
 	Region string
 	Timing Timing
 
-	epoch     int64     // that the rest is about
-	since     time.Time // from when it has been asking without a break
-	stepped   time.Time
-	requested uint64 // the version of the table that it last asked to change
-	followers map[string]follower
+	epoch, run int64     // that the rest is about
+	since      time.Time // from when it has been asking without a break
+	stepped    time.Time
+	requested  uint64 // the version of the table that it last asked to change
+	followers  map[string]follower
 }
 
-// Step returns the keeper after an event, and what is to be done. db is read after the event happened.
+// Step returns the keeper after an event, and what is to be done. db is read after the event happened, and
+// exactly if it is InDoubt.
 func (k Keeper) Step(db Reading, event Event) (Keeper, []Action) {
 	table := db.Ledger.Table
 	if db.Ours && db.Progress.Epoch < table.Epoch {
 		return k, []Action{CloseEpoch{db.Progress.Epoch}} // rule 5; learning the table has zeroed the fence
 	}
-	if table.Primary != k.Region || Unfit(db, k.Region) != "" {
+	if ledger, changed, _ := Learn(db, table, k.Timing); changed {
+		return k, []Action{Store{Ledger: ledger}} // the database has restarted
+	}
+	unfit := Unfit(db, k.Region) != ""
+	if table.Primary != k.Region || unfit && db.Progress.Epoch == 0 {
 		return k, nil
 	}
-	if ledger, changed, _ := Learn(db, table, k.Timing); changed {
-		return k, []Action{Store{Ledger: ledger}} // the database has switched
-	}
 
+	_, due := event.(Tick)
+	due = due || k.run != db.Run
 	k = k.observe(db, event)
 	var actions []Action
-	_, tick := event.(Tick)
-	if tick {
-		for _, region := range table.Regions {
-			if region.Name != k.Region {
-				actions = append(actions, Ask{region.Name, routing.PromiseRequest{Table: table, Lease: k.Timing.Lease}, db.Now})
-			}
-		}
+	if due {
+		actions = k.asks(db)
 	}
-	if !db.Ours {
-		// Rule 4. Knowing the epoch, the region makes no more promises to earlier ones.
-		if db.Progress.Epoch < table.Epoch && !db.Now.Before(db.Ledger.PromisedUntil.Add(k.Timing.Margin)) {
-			actions = append(actions, BeginEpoch{table.Epoch})
-		}
-		return k, actions
+	var (
+		change routing.Change
+		last   Action
+	)
+	switch {
+	case InDoubt(db, k.Region):
+		change, last = k.review(db)
+	case !db.Ours:
+		change, last = k.begin(db)
+	case k.outrun(db):
+		db.Ledger.Forked, db.Ledger.Fence = table.Epoch, Fence{}
+		last = Store{Ledger: db.Ledger}
+	default:
+		change, last = k.wanted(db), k.renew(db)
 	}
-	if change, ok := k.wanted(db); ok && (tick || k.requested != table.Version) {
+	if change.Kind != "" && (due || k.requested != table.Version) {
 		k.requested = table.Version
 		actions = append(actions, Request{change})
 	}
-	if store, ok := k.renew(db); ok {
-		actions = append(actions, store)
+	if last != nil {
+		actions = append(actions, last)
 	}
 	return k, actions
+}
+
+// asks returns a request for a promise to each other region.
+func (k Keeper) asks(db Reading) (actions []Action) {
+	request := routing.PromiseRequest{Table: db.Ledger.Table, Open: db.Ledger.Fence.Admits(db.Now), Exact: InDoubt(db, k.Region)}
+	// An unfit primary only wants to know where they stand. A promise would hold up its heir.
+	if Unfit(db, k.Region) == "" {
+		request.Lease = k.Timing.Lease
+	}
+	for _, name := range k.others(db) {
+		actions = append(actions, Ask{Region: name, Request: request, At: db.Now, Run: db.Run})
+	}
+	return actions
+}
+
+func (k Keeper) others(db Reading) []string {
+	return slices.DeleteFunc(db.Ledger.Table.Names(), func(name string) bool { return name == k.Region })
+}
+
+// begin is rule 4. Knowing the epoch, the region makes no more promises to earlier ones.
+func (k Keeper) begin(db Reading) (routing.Change, Action) {
+	table := db.Ledger.Table
+	switch {
+	case db.Progress.Epoch >= table.Epoch:
+	case table.Epoch == 1:
+		// There is no earlier primary to wait for, and there may be no controllers.
+		return routing.Change{}, BeginEpoch{table.Epoch}
+	case table.Claim == 0:
+		// Within a run a database cannot forget that it began an epoch, so the claim keeps it from doing so twice.
+		return k.ownChange(db, routing.Claim, ""), nil
+	case !db.Now.Before(db.Ledger.PromisedUntil.Add(k.Timing.Margin)):
+		return routing.Change{}, BeginEpoch{table.Epoch}
+	}
+	return routing.Change{}, nil
+}
+
+// ownChange returns a change that is about this run of the primary's database.
+func (k Keeper) ownChange(db Reading, kind routing.Kind, why string) routing.Change {
+	change := db.Ledger.Table.Change(kind, k.Region, why)
+	change.Run = db.Run
+	return change
 }
 
 // observe returns the keeper with what the reading and the event tell of the other regions.
 func (k Keeper) observe(db Reading, event Event) Keeper {
 	table := db.Ledger.Table
-	if k.epoch != table.Epoch {
-		k = Keeper{Region: k.Region, Timing: k.Timing, epoch: table.Epoch}
+	if k.epoch != table.Epoch || k.run != db.Run {
+		k = Keeper{Region: k.Region, Timing: k.Timing, epoch: table.Epoch, run: db.Run}
 	}
 	// Silence and lag are not held against a region while the primary itself was not there to ask.
 	if db.Now.Sub(k.stepped) > k.Timing.Lease/2 {
@@ -122,8 +173,13 @@ func (k Keeper) observe(db Reading, event Event) Keeper {
 	k.stepped = db.Now
 	followers := make(map[string]follower, len(table.Regions))
 	maps.Copy(followers, k.followers)
-	if p, ok := event.(Promised); ok && p.Ask.Request.Table.Epoch == table.Epoch {
+	if p, ok := event.(Promised); ok && p.Ask.Request.Table.Epoch == table.Epoch && p.Ask.Run == db.Run {
 		followers[p.Ask.Region] = followers[p.Ask.Region].promised(p, db)
+	}
+	for _, name := range k.others(db) {
+		if _, known := followers[name]; !known {
+			followers[name] = follower{knownAt: db.Now}
+		}
 	}
 	for _, name := range db.Ledger.Candidates {
 		if f := followers[name]; f.countedIn != table.Version {

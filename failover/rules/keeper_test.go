@@ -9,7 +9,7 @@ import (
 
 // promised is a region's promise to the table's primary, asked for at noon.
 func promised(region string, table routing.Table, progress routing.Progress) rules.Promised {
-	ask := rules.Ask{Region: region, Request: routing.PromiseRequest{Table: table, Lease: timing.Lease}, At: noon}
+	ask := rules.Ask{Region: region, Request: routing.PromiseRequest{Table: table, Lease: timing.Lease}, At: noon, Run: firstRun}
 	return rules.Promised{Ask: ask, Progress: progress}
 }
 
@@ -83,17 +83,17 @@ func TestTheFloorIsWhatEveryCountedRegionHasOfThisPrimary(t *testing.T) {
 	}
 }
 
-// The keeper may read the switched database before a probe or a request for a promise has come to it.
-func TestAPromotedKeeperWaitsALeaseAfterItsDatabaseSwitches(t *testing.T) {
+// The keeper may read the restarted database before a probe or a request for a promise has come to it.
+func TestAPromotedKeeperWaitsALeaseAfterItsDatabaseRestarts(t *testing.T) {
 	db := following(tableOf(2, "east", "west"))
 	db.Progress.Epoch = 1
 	if _, begins := find[rules.BeginEpoch](lastActions(db, rules.Tick{})); !begins {
 		t.Fatal("with no promise to wait for, the epoch did not begin")
 	}
-	db.Timeline = "2"
+	db.Run++
 	actions := lastActions(db, rules.Tick{})
 	store, _ := find[rules.Store](actions)
 	if _, begins := find[rules.BeginEpoch](actions); begins || !store.Ledger.PromisedUntil.Equal(noon.Add(timing.Lease)) {
-		t.Fatalf("after a switch, it does %+v", actions)
+		t.Fatalf("after a restart, it does %+v", actions)
 	}
 }

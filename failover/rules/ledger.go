@@ -17,8 +17,14 @@ type Ledger struct {
 	Candidates []string `json:"candidates"`
 	// PromisedUntil is when the region's last promise ends, by its own database's clock.
 	PromisedUntil time.Time `json:"promised_until"`
-	// Timeline is the database's when the ledger was stored.
-	Timeline string `json:"timeline"`
+	// Run is the database's when the ledger was stored.
+	Run int64 `json:"run"`
+	// Unsure says that the region has not seen a primary admit writes in this run. A database that has gone back in
+	// time may have forgotten an epoch.
+	Unsure bool `json:"unsure,omitempty"`
+	// Forked is an epoch that the region went on with after its database had gone back in time, or 0. A backup from
+	// when it was alone does so, since it asks nobody.
+	Forked int64 `json:"forked,omitempty"`
 	// Fence is kept by the database, where every write checks it.
 	Fence Fence `json:"-"`
 }
@@ -38,9 +44,13 @@ type Reading struct {
 	// Revision grows whenever the ledger is replaced.
 	Revision int64
 	Now      time.Time
-	Timeline string
-	// Run changes whenever the database's server starts.
-	Run      int64
+	// Run changes whenever the database's server starts. Only then can it go back in time.
+	Run int64
+	// Restarted says that the fence has not been opened, nor an epoch begun, in this run. Until then the fence reads as
+	// closed, unless the region was the only one when it was stored.
+	Restarted bool
+	// Switched says that a standby, a recovered backup or a dump has taken the server's place since the region last led.
+	Switched bool
 	Progress routing.Progress
 	// Ours says that the region began the epoch that it stands in, and has not closed it.
 	Ours bool
@@ -53,12 +63,10 @@ func (l Ledger) Counted() []string { return slices.Concat(l.Table.Successors, l.
 // is not newer adds nothing; one that contradicts the ledger is an error.
 func Learn(db Reading, table routing.Table, timing Timing) (ledger Ledger, changed bool, err error) {
 	ledger = db.Ledger
-	if ledger.Timeline != db.Timeline {
-		// A standby that has taken over may not have heard of the last promise (rule 4).
-		if ledger.Timeline != "" {
-			ledger.PromisedUntil = latest(ledger.PromisedUntil, db.Now.Add(timing.Lease))
-		}
-		ledger.Timeline, changed = db.Timeline, true
+	if ledger.Run != db.Run {
+		// A backup, or a standby that has taken over, may not have heard of the last promise (rule 4).
+		ledger.PromisedUntil = latest(ledger.PromisedUntil, db.Now.Add(timing.Lease))
+		ledger.Run, ledger.Unsure, changed = db.Run, true, true
 	}
 	known := ledger.Table
 	switch {
@@ -75,7 +83,12 @@ func Learn(db Reading, table routing.Table, timing Timing) (ledger Ledger, chang
 	}
 	counted := ledger.Counted()
 	uncounted := func(name string) bool { return !slices.Contains(counted, name) }
-	if table.Epoch != known.Epoch || slices.ContainsFunc(table.Successors, uncounted) {
+	surprise := slices.ContainsFunc(table.Successors, uncounted)
+	if surprise && db.Ours && !db.Restarted && table.Epoch == db.Progress.Epoch {
+		ledger.Forked = table.Epoch // It has asked for an add that it does not remember.
+	}
+	// A fence that has outlasted a restart did so only because there was no other region.
+	if table.Epoch != known.Epoch || surprise || db.Restarted && len(table.Regions) > 1 {
 		ledger.Fence = Fence{}
 	}
 	// An add is conditional on the table's version, so none that was asked of the old table can succeed now (rule 3).
@@ -92,8 +105,9 @@ func Promise(db Reading, request routing.PromiseRequest, timing Timing) (Ledger,
 	granted := ledger.Table.Epoch == request.Table.Epoch
 	if granted {
 		ledger.PromisedUntil = latest(ledger.PromisedUntil, db.Now.Add(request.Lease))
+		ledger.Unsure = ledger.Unsure && !request.Open
 	}
-	return ledger, routing.PromiseReply{Granted: granted, Table: ledger.Table, Progress: db.Progress}, nil
+	return ledger, routing.PromiseReply{Granted: granted, Table: ledger.Table, Progress: db.Progress, Unsure: ledger.Unsure}, nil
 }
 
 // Unfit says why a region that its table names as primary can never admit writes in that epoch, or returns "".
@@ -107,6 +121,8 @@ func Unfit(db Reading, self string) string {
 		return "it is primary, but its database has none of the history"
 	case db.Progress.Epoch == table.Epoch && !db.Ours:
 		return fmt.Sprintf("it is primary, but epoch %d is closed in its database", table.Epoch)
+	case db.Progress.Epoch < table.Epoch && table.Claim != 0 && table.Claim != db.Run:
+		return fmt.Sprintf("it is primary, but its database has restarted, and may have lost the beginning of epoch %d", table.Epoch)
 	}
 	return ""
 }

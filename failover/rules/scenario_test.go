@@ -13,7 +13,10 @@ import (
 	"github.com/roskva/roskva/failover/rules"
 )
 
-var update = flag.Bool("update", false, "rewrite the scenarios with what happens")
+var (
+	update = flag.Bool("update", false, "rewrite the scenarios with what happens")
+	seeds  = flag.Uint64("seeds", 300, "how many schedules of random faults to run")
+)
 
 // TestScenarios plays each file of testdata. A line that starts with a space is what is expected to happen.
 func TestScenarios(t *testing.T) {
@@ -74,10 +77,11 @@ func play(t *testing.T, scenario string) string {
 }
 
 // TestRandomFaults holds the rules to one primary under random faults, with two keepers in each region and
-// messages that are lost or late; and to having one again once the faults end.
+// messages that are lost or late; and to having one again once the faults end, with every durable write. Databases
+// restart, and with two seeds in three also go back in time.
 func TestRandomFaults(t *testing.T) {
 	failovers := int64(0)
-	for seed := range uint64(300) {
+	for seed := range *seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
 		names := []string{"east", "west", "north"}[:2+seed%2]
 		w := newWorld(names...)
@@ -104,6 +108,16 @@ func TestRandomFaults(t *testing.T) {
 			case w.controllers:
 				w.do("promote " + name)
 			}
+			switch s, n := w.site(names[random.IntN(len(names))]), random.IntN(12); {
+			case n < 3:
+				s.backUp()
+			case n == 3:
+				w.do("restart " + s.name)
+			case n == 4:
+				w.do("switch " + s.name)
+			case n < 7 && seed%3 > 0 && len(s.backups) > 0:
+				w.restore(s, max(0, len(s.backups)-1-random.IntN(3)))
+			}
 			// One clock jumps by up to the margin, and no other does within the lease.
 			if random.IntN(4) == 0 {
 				w.site(name).skew += time.Duration(random.Int64N(int64(2*timing.Margin))) - timing.Margin
@@ -116,11 +130,19 @@ func TestRandomFaults(t *testing.T) {
 		}
 		w.controllers, w.delay = true, func() time.Duration { return step }
 		w.run(30 * time.Second)
+		// A restored primary may get holes from the link of an earlier one. With no successor, it takes another restore.
+		if s := w.site(w.table.Primary); w.rewound && s.db.Progress.Epoch == 0 && len(w.table.Successors) == 0 {
+			w.do("restore " + s.name)
+			w.run(30 * time.Second)
+		}
 		if w.broken == nil && (!w.site(w.table.Primary).admitted || len(w.table.Successors) != len(names)-1) {
 			w.broken = fmt.Errorf("after the faults, the table is %+v", w.table)
 		}
+		if w.broken == nil {
+			w.broken = w.checkDurable()
+		}
 		if w.broken != nil {
-			t.Fatalf("seed %d: %v, after:\n%s", seed, w.broken, strings.Join(w.trace, "\n"))
+			t.Errorf("seed %d: %v, after:\n%s", seed, w.broken, strings.Join(w.trace, "\n"))
 		}
 		failovers += w.table.Epoch - 1
 	}

@@ -24,6 +24,12 @@ type world struct {
 	inFlight    []message
 	trace       []string
 	broken      error
+
+	runs    int64          // of all databases so far
+	writes  int            // made so far
+	begun   map[int64]bool // by epoch
+	durable map[int]bool   // the writes that were acknowledged as durable, and of which rewinds have left a copy
+	rewound bool
 }
 
 type message struct {
@@ -33,27 +39,29 @@ type message struct {
 
 // site is a region: its database, its keepers, and what is wrong with it.
 type site struct {
-	name    string
-	db      rules.Reading
-	skew    time.Duration
-	keepers []rules.Keeper
-	faults  map[string]bool
-	seen    [3]struct { // by each controller
+	database
+	name     string
+	backups  []database
+	stranded []entry // what it has handed over for settling
+	skew     time.Duration
+	keepers  []rules.Keeper
+	faults   map[string]bool
+	seen     [3]struct { // by each controller
 		healthy bool
 		since   time.Time
 	}
 	admitted bool
-	wrote    int64 // the latest epoch in which it admitted writes
 }
 
 func newWorld(names ...string) *world {
 	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	w := &world{start: start, now: start, table: rules.Found("test", names, start), controllers: true}
+	w.begun, w.durable = map[int64]bool{}, map[int]bool{}
 	w.delay = func() time.Duration { return step }
 	for i, name := range names {
 		// The rules never compare the clocks of two regions.
 		s := &site{name: name, skew: time.Duration(i) * -time.Hour, faults: map[string]bool{}, keepers: []rules.Keeper{{Region: name, Timing: timing}}}
-		s.db.Timeline = "1"
+		w.restart(s, database{})
 		w.sites = append(w.sites, s)
 	}
 	return w
@@ -69,17 +77,12 @@ func (w *world) log(format string, args ...any) {
 
 func (s *site) reachable() bool { return !s.faults["dead"] && !s.faults["cut"] }
 
-func (w *world) read(s *site) rules.Reading {
-	s.db.Now = w.now.Add(s.skew)
-	return s.db
-}
-
-func (s *site) store(ledger rules.Ledger) {
-	if !s.db.Ours || s.db.Progress.Epoch != ledger.Table.Epoch {
-		ledger.Fence = rules.Fence{}
+func (w *world) read(s *site, exact bool) rules.Reading {
+	db := s.db
+	if db.Now = w.now.Add(s.skew); !exact {
+		db.Progress.Tail = 0
 	}
-	s.db.Ledger = ledger
-	s.db.Revision++
+	return db
 }
 
 func (w *world) send(possible bool, deliver func()) {
@@ -103,9 +106,12 @@ func (w *world) run(d time.Duration) {
 		}
 		elapsed := w.now.Sub(w.start)
 		for _, s := range w.sites {
-			if elapsed%(500*time.Millisecond) == 0 {
-				w.replicate(s)
+			switch elapsed % (500 * time.Millisecond) {
+			case 0:
+				w.beat(s)
 				w.probe(s)
+			case 250 * time.Millisecond:
+				w.write(s)
 			}
 			for i := range s.keepers {
 				if elapsed%(timing.Lease/10) == time.Duration(i)*step {
@@ -118,38 +124,30 @@ func (w *world) run(d time.Duration) {
 	}
 }
 
-// checkOnePrimary is P3, with the order of epochs: once a later one has admitted writes, no earlier one does.
+// checkOnePrimary is P3, with the order of epochs: once a later one has admitted writes, no earlier one does, for as
+// long as a database remembers that.
 func (w *world) checkOnePrimary() {
-	var latest int64
+	var (
+		latest int64
+		open   []string
+	)
 	for _, s := range w.sites {
 		// A database admits writes by its fence alone, whether or not its nodes are there.
-		admits := s.db.Ledger.Fence.Admits(w.read(s).Now)
+		admits := s.db.Ledger.Fence.Admits(w.read(s, false).Now)
 		if admits != s.admitted {
 			w.log("%s %s writes", s.name, map[bool]string{true: "admits", false: "refuses"}[admits])
 		}
 		if s.admitted = admits; admits {
-			s.wrote = s.db.Progress.Epoch
+			s.wrote, open = s.db.Progress.Epoch, append(open, s.name)
 		}
 		latest = max(latest, s.wrote)
+	}
+	if len(open) > 1 {
+		w.broken = fmt.Errorf("%v admit writes at once", open)
 	}
 	for _, s := range w.sites {
 		if s.admitted && s.wrote < latest {
 			w.broken = fmt.Errorf("%s admits writes in epoch %d, and epoch %d has begun to", s.name, s.wrote, latest)
-		}
-	}
-}
-
-func (w *world) replicate(from *site) {
-	if from.faults["dead"] || !from.db.Ours {
-		return
-	}
-	if from.admitted {
-		from.db.Progress.Heartbeat = from.db.Revision
-	}
-	for _, to := range w.sites {
-		stuck := to.faults["lagging"] || to.faults["stranded"] || to.db.Ours || to.db.Progress.Epoch > from.db.Progress.Epoch
-		if from.reachable() && to.reachable() && !stuck {
-			to.db.Progress = from.db.Progress
 		}
 	}
 }
@@ -172,7 +170,7 @@ func (w *world) panel() rules.Panel {
 		for _, s := range w.sites {
 			if seen := s.seen[i]; !seen.since.IsZero() {
 				blocked := s.faults["stranded"] && s.name != w.table.Primary
-				view[s.name] = rules.Opinion{Healthy: seen.healthy, For: w.now.Sub(seen.since), Progress: s.db.Progress, Blocked: blocked}
+				view[s.name] = rules.Opinion{Healthy: seen.healthy, For: w.now.Sub(seen.since), Progress: w.read(s, false).Progress, Blocked: blocked}
 			}
 		}
 		panel.Views = append(panel.Views, view)
@@ -194,6 +192,10 @@ func (w *world) decide(change routing.Change) error {
 		return err
 	}
 	w.table = table
+	if change.Kind == routing.Claim {
+		w.log("%s claims epoch %d", change.Region, table.Epoch)
+		return nil
+	}
 	var rows []string
 	for _, region := range table.Regions {
 		rows = append(rows, region.Name+" "+string(region.State))
@@ -203,7 +205,7 @@ func (w *world) decide(change routing.Change) error {
 }
 
 func (w *world) learn(s *site, table routing.Table) {
-	if ledger, changed, err := rules.Learn(w.read(s), table, timing); err == nil && changed && !s.faults["dead"] {
+	if ledger, changed, err := rules.Learn(w.read(s, false), table, timing); err == nil && changed && !s.faults["dead"] {
 		s.store(ledger)
 		w.step(s, 0, nil)
 	}
@@ -214,7 +216,7 @@ func (w *world) step(s *site, keeper int, event rules.Event) {
 		return
 	}
 	var actions []rules.Action
-	s.keepers[keeper], actions = s.keepers[keeper].Step(w.read(s), event)
+	s.keepers[keeper], actions = s.keepers[keeper].Step(w.read(s, rules.InDoubt(s.db, s.name)), event)
 	for _, action := range actions {
 		switch action := action.(type) {
 		case rules.Ask:
@@ -226,8 +228,7 @@ func (w *world) step(s *site, keeper int, event rules.Event) {
 		case rules.Store:
 			s.store(action.Ledger)
 		case rules.BeginEpoch:
-			s.db.Progress, s.db.Ours = routing.Progress{Epoch: action.Epoch}, true
-			s.db.Revision++
+			w.begin(s, action.Epoch)
 			w.log("%s records the cut of epoch %d", s.name, action.Epoch)
 		case rules.CloseEpoch:
 			s.db.Ours, s.db.Ledger.Fence = false, rules.Fence{}
@@ -242,7 +243,7 @@ func (w *world) ask(from *site, keeper int, ask rules.Ask) {
 	to := w.site(ask.Region)
 	linked := func() bool { return from.reachable() && to.reachable() && !from.faults["apart"] && !to.faults["apart"] }
 	w.send(linked(), func() {
-		ledger, reply, err := rules.Promise(w.read(to), ask.Request, timing)
+		ledger, reply, err := rules.Promise(w.read(to, ask.Request.Exact), ask.Request, timing)
 		if err != nil || to.faults["dead"] {
 			return
 		}
@@ -251,7 +252,7 @@ func (w *world) ask(from *site, keeper int, ask rules.Ask) {
 		}
 		w.send(linked(), func() {
 			if w.learn(from, reply.Table); reply.Granted {
-				w.step(from, keeper, rules.Promised{Ask: ask, Progress: reply.Progress})
+				w.step(from, keeper, rules.Promised{Ask: ask, Progress: reply.Progress, Unsure: reply.Unsure})
 			}
 		})
 	})
@@ -286,11 +287,22 @@ func (w *world) do(line string) {
 		if err := w.decide(w.table.Change(routing.Promote, subject, "")); err != nil {
 			w.log("refused: %v", err)
 		}
+	case "backup":
+		w.site(subject).backUp()
+	case "restart":
+		w.restart(w.site(subject), w.site(subject).database)
+	case "restore": // the last backup, on the same timeline
+		w.restore(w.site(subject), len(w.site(subject).backups)-1)
 	case "switch": // to a standby that missed the last promises
-		db := &w.site(subject).db
-		db.Timeline, db.Ledger.PromisedUntil = db.Timeline+"+", time.Time{}
+		s := w.site(subject)
+		s.db.Switched, s.db.Ledger.PromisedUntil = true, time.Time{}
+		w.restart(s, s.database)
 	case "wipe":
-		w.site(subject).db = rules.Reading{Timeline: "1"}
+		w.restart(w.site(subject), database{})
+	case "enrol", "retire":
+		if err := w.decide(w.table.Change(routing.Kind(verb), subject, "")); err != nil {
+			w.log("refused: %v", err)
+		}
 	case "skew":
 		d, _ := time.ParseDuration(words[2])
 		w.site(subject).skew += d

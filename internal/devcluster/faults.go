@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/roskva/roskva/internal/devcluster/postgres"
 	"github.com/roskva/roskva/internal/devcluster/proc"
 )
 
@@ -58,6 +59,9 @@ func (c *Cluster) change(target string, do func([]*member) error) error {
 	}
 	return do(members)
 }
+
+// Database returns the server of one of the cluster's regions, for a backup or a restore. Only Kill and Start may end and start it.
+func (c *Cluster) Database(region string) *postgres.Server { return c.databaseOf(region).server }
 
 // Cut silently drops every link between a region, its controller included, and the rest. Clients still reach it.
 func (c *Cluster) Cut(region string) error { return c.onLinks(region, c.network.Cut) }

@@ -65,6 +65,9 @@ func (r *run) handle(ctx context.Context, event rules.Event) error {
 	defer cancel()
 	for range maxSteps {
 		db, err := r.Ledger.Read(dbCtx)
+		if err == nil && rules.InDoubt(db, r.state.Region) {
+			db, err = r.Ledger.read(dbCtx, true)
+		}
 		if err != nil {
 			return err
 		}
@@ -101,11 +104,13 @@ func (r *run) apply(ctx context.Context, db rules.Reading, action rules.Action) 
 			r.Log.Info("admitting writes", "epoch", db.Progress.Epoch, "counted", action.Ledger.Counted())
 		}
 	case rules.BeginEpoch:
-		if err = r.Ledger.fence.BeginEpoch(ctx, db.Revision, action.Epoch); err == nil {
+		if err = r.Ledger.fence.BeginEpoch(ctx, db.Revision, db.Run, action.Epoch); err == nil {
 			r.Log.Info("recorded the cut", "epoch", action.Epoch)
 		}
 	case rules.CloseEpoch:
-		if err = r.Ledger.fence.CloseEpoch(ctx, action.Epoch); err == nil {
+		if err = r.Ledger.fence.CloseEpoch(ctx, action.Epoch); err == nil && action.Epoch == db.Ledger.Table.Epoch {
+			r.Log.Warn("closed the epoch: the database has gone back in time, and another region has what it lost", "epoch", action.Epoch)
+		} else if err == nil {
 			r.Log.Info("closed the epoch", "epoch", action.Epoch, "primary", db.Ledger.Table.Primary)
 		}
 	}
@@ -124,7 +129,7 @@ func (r *run) ask(ctx context.Context, ask rules.Ask, nodes []string) {
 		r.Log.Debug("no promise", "region", ask.Region, "error", err)
 	} else if reply.Granted {
 		select {
-		case r.promises <- rules.Promised{Ask: ask, Progress: reply.Progress}:
+		case r.promises <- rules.Promised{Ask: ask, Progress: reply.Progress, Unsure: reply.Unsure}:
 		case <-ctx.Done():
 		}
 	}

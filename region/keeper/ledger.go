@@ -37,8 +37,14 @@ func NewLedger(f *fence.Fence, timing rules.Timing) *Ledger {
 }
 
 // Read returns the database as the rules see it.
-func (l *Ledger) Read(ctx context.Context) (rules.Reading, error) {
-	db, err := l.fence.Read(ctx)
+func (l *Ledger) Read(ctx context.Context) (rules.Reading, error) { return l.read(ctx, false) }
+
+func (l *Ledger) read(ctx context.Context, exact bool) (rules.Reading, error) {
+	read := l.fence.Read
+	if exact {
+		read = l.fence.ReadExactly
+	}
+	db, err := read(ctx)
 	if err != nil {
 		return rules.Reading{}, err
 	}
@@ -51,14 +57,14 @@ func (l *Ledger) Read(ctx context.Context) (rules.Reading, error) {
 	}
 	stored.Fence = rules.Fence(db.Deadline)
 	return rules.Reading{
-		Ledger: stored.Ledger, Revision: db.Revision, Now: db.Now, Timeline: db.Timeline, Run: db.Run, Ours: db.Ours,
-		Progress: routing.Progress{Epoch: db.Epoch, Heartbeat: db.Heartbeat, Mark: db.Mark, Horizon: db.Horizon},
+		Ledger: stored.Ledger, Revision: db.Revision, Now: db.Now, Run: db.Run, Restarted: db.Restarted, Switched: db.Switched, Ours: db.Ours,
+		Progress: routing.Progress{Epoch: db.Epoch, Heartbeat: db.Heartbeat, Mark: db.Mark, Tail: db.Tail, Horizon: db.Horizon, Reach: db.Reach},
 	}, nil
 }
 
 // Learn records table if it is news. One of a later epoch closes the fence.
 func (l *Ledger) Learn(ctx context.Context, table routing.Table) error {
-	err := l.update(ctx, func(db rules.Reading) (rules.Ledger, bool, error) { return rules.Learn(db, table, l.timing) })
+	err := l.update(ctx, false, func(db rules.Reading) (rules.Ledger, bool, error) { return rules.Learn(db, table, l.timing) })
 	select {
 	case l.learned <- struct{}{}:
 	default:
@@ -68,16 +74,16 @@ func (l *Ledger) Learn(ctx context.Context, table routing.Table) error {
 
 // Promise answers the primary's request for a promise.
 func (l *Ledger) Promise(ctx context.Context, request routing.PromiseRequest) (reply routing.PromiseReply, err error) {
-	err = l.update(ctx, func(db rules.Reading) (ledger rules.Ledger, store bool, err error) {
+	err = l.update(ctx, request.Exact, func(db rules.Reading) (ledger rules.Ledger, store bool, err error) {
 		ledger, reply, err = rules.Promise(db, request, l.timing)
 		return ledger, reply.Granted, err
 	})
 	return reply, err
 }
 
-func (l *Ledger) update(ctx context.Context, change func(rules.Reading) (rules.Ledger, bool, error)) error {
+func (l *Ledger) update(ctx context.Context, exact bool, change func(rules.Reading) (rules.Ledger, bool, error)) error {
 	for range storeAttempts {
-		db, err := l.Read(ctx)
+		db, err := l.read(ctx, exact)
 		if err != nil {
 			return err
 		}

@@ -25,13 +25,13 @@ type Reading struct {
 	Record json.RawMessage
 	// Now is the database's clock.
 	Now time.Time
-	// Timeline changes when a standby or a backup takes the server's place.
-	Timeline string
 	// Run changes whenever the server starts.
 	Run int64
 	// Restarted says that the fence has not been opened, nor an epoch begun, in this Run. With other regions it then
-	// counts as closed. Switched says the same of the Timeline.
-	Restarted, Switched bool
+	// counts as closed.
+	Restarted bool
+	// Switched says that a standby, a recovered backup or a dump has taken the server's place since the region last led.
+	Switched bool
 	// Epoch is the one whose cut the database stands at; 0 if it has no history, or one with holes.
 	Epoch int64
 	// Ours says that this region began Epoch, and has not closed it.
@@ -40,8 +40,12 @@ type Reading struct {
 	Heartbeat int64
 	// Mark counts the transactions of Epoch that changed data before that heartbeat.
 	Mark int64
+	// Tail counts those after it. Only ReadExactly sets it.
+	Tail int64
 	// Horizon is a transaction id of the primary's. All of its transactions below that are here.
 	Horizon int64
+	// Reach is the primary's transaction id from which none had ended at that heartbeat; 0 if there is no history.
+	Reach int64
 	// Deadline is the fence as it stands.
 	Deadline Deadline
 }
@@ -70,12 +74,21 @@ func New(db *database.DB) *Fence { return &Fence{db: db} }
 
 // Read returns the database's state.
 func (f *Fence) Read(ctx context.Context) (Reading, error) {
+	return f.read(ctx, "SELECT *, 0 FROM roskva.read_ledger()")
+}
+
+// ReadExactly is Read with the Tail, which takes a step for each transaction since the last heartbeat.
+func (f *Fence) ReadExactly(ctx context.Context) (Reading, error) {
+	return f.read(ctx, "SELECT *, (SELECT count(*) FROM roskva.epoch e, roskva.transactions(e.epoch, e.snapshot)) FROM roskva.read_ledger()")
+}
+
+func (f *Fence) read(ctx context.Context, sql string) (Reading, error) {
 	var (
 		r     Reading
 		until pgtype.Timestamptz
 	)
-	err := f.db.Control.QueryRow(ctx, "SELECT * FROM roskva.read_ledger()").
-		Scan(&r.Revision, &r.Record, &r.Now, &r.Timeline, &r.Run, &r.Restarted, &r.Switched, &r.Epoch, &r.Ours, &r.Heartbeat, &r.Mark, &r.Horizon, &until)
+	err := f.db.Control.QueryRow(ctx, sql).Scan(&r.Revision, &r.Record, &r.Now, &r.Run, &r.Restarted, &r.Switched,
+		&r.Epoch, &r.Ours, &r.Heartbeat, &r.Mark, &r.Horizon, &r.Reach, &until, &r.Tail)
 	if err != nil {
 		return r, fmt.Errorf("read the ledger: %w", err)
 	}
@@ -93,10 +106,10 @@ func (f *Fence) Store(ctx context.Context, revision, run int64, record json.RawM
 		revision, run, record, gate.Epoch, until, gate.Solitary, gate.Floor)
 }
 
-// BeginEpoch records the cut and makes epoch this region's, if the ledger is still at revision. The fence stays
-// closed until a Store opens it.
-func (f *Fence) BeginEpoch(ctx context.Context, revision, epoch int64) error {
-	return f.conditional(ctx, "begin an epoch", "SELECT roskva.begin_epoch($1, $2)", revision, epoch)
+// BeginEpoch records the cut and makes epoch this region's, if the ledger is still at revision and the server in that
+// run. The fence stays closed until a Store opens it.
+func (f *Fence) BeginEpoch(ctx context.Context, revision, run, epoch int64) error {
+	return f.conditional(ctx, "begin an epoch", "SELECT CASE $2::bigint WHEN roskva.this_run() THEN roskva.begin_epoch($1, $3) ELSE false END", revision, run, epoch)
 }
 
 // CloseEpoch ends this region's epoch for good. The caller first stores a closed gate. An admitted write that stays

@@ -26,6 +26,14 @@ func (s *Server) CopyFrom(ctx context.Context, source *Server, standby bool) err
 	return backup.Wait(ctx)
 }
 
+// TakeData replaces the data of a server that is not running with that of other, which is left with none.
+func (s *Server) TakeData(other *Server) error {
+	if err := os.RemoveAll(s.path(dataFolder)); err != nil {
+		return err
+	}
+	return os.Rename(other.path(dataFolder), s.path(dataFolder))
+}
+
 // Program returns the path of one of this server's PostgreSQL programs. A folder on PATH may link to only some of them.
 func (s *Server) Program(name string) string {
 	if server, err := filepath.EvalSymlinks(filepath.Join(s.config.Bin, "postgres")); err == nil {

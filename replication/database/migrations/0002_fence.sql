@@ -73,17 +73,18 @@ END $$;
 
 -- All that the failover rules need to know of this database, at one moment. One with holes has no history to show.
 CREATE FUNCTION roskva.read_ledger(
-    OUT revision bigint, OUT record jsonb, OUT now timestamptz, OUT timeline text, OUT run bigint, OUT restarted boolean,
-    OUT switched boolean, OUT epoch bigint, OUT ours boolean, OUT heartbeat bigint, OUT mark bigint, OUT horizon bigint,
+    OUT revision bigint, OUT record jsonb, OUT now timestamptz, OUT run bigint, OUT restarted boolean, OUT switched boolean,
+    OUT epoch bigint, OUT ours boolean, OUT heartbeat bigint, OUT mark bigint, OUT horizon bigint, OUT reach bigint,
     OUT until timestamptz
-) LANGUAGE sql AS $$
-    SELECT l.revision, l.record, clock_timestamp(), timeline.timeline, roskva.this_run(), r.last_value <> roskva.this_run(),
-           e.timeline IS DISTINCT FROM timeline.timeline,
+) LANGUAGE sql STABLE AS $$
+    SELECT l.revision, l.record, clock_timestamp(), roskva.this_run(), r.last_value <> roskva.this_run(),
+           e.timeline IS DISTINCT FROM roskva.timeline(),
            CASE WHEN g.last_value = roskva.gap_within() OR e.resync IS NOT NULL THEN 0 ELSE e.epoch END,
            e.ours, e.revision, e.mark, coalesce(pg_snapshot_xmin(e.snapshot)::text::bigint, 0),
+           CASE WHEN e.epoch = 0 OR e.resync IS NOT NULL THEN 0 ELSE pg_snapshot_xmax(e.snapshot)::text::bigint END,
            CASE WHEN (gate & roskva.no_deadline()) >= roskva.no_deadline() - 1 THEN 'infinity'
                 WHEN gate > 0 THEN '2025-01-01 UTC'::timestamptz + (gate & roskva.no_deadline()) * interval '1 ms' END
-    FROM roskva.ledger l, roskva.epoch e, roskva.run r, roskva.gap g, roskva.gate() gate, roskva.timeline() timeline;
+    FROM roskva.ledger l, roskva.epoch e, roskva.run r, roskva.gap g, roskva.gate() gate;
 $$;
 
 -- Replaces the ledger and sets the fence, if the ledger is still at p_revision and the server in p_run. The fence opens
