@@ -259,6 +259,7 @@ paths:
                 all: {type: boolean, description: In place of tables}
                 id: {type: string, description: "The template of a row's id, such as orders/{id}; only for track"}
                 also: {type: array, items: {type: string}, description: Templates of further ids; only for track}
+                replicate: {type: boolean, description: Also copy the rows to every region and fence them; only for track}
                 wait_ms: {type: integer, default: 5000, description: How long to try for each table's lock}
       responses: &tracked
         "200":
@@ -277,13 +278,18 @@ paths:
                       properties:
                         region: {type: string}
                         table: {type: string}
-                        outcome: {type: string, enum: [tracked, untracked, skipped, failed]}
+                        outcome:
+                          type: string
+                          enum: [tracked, untracked, pending, skipped, failed]
+                          description: pending is a change that the primary has made, and that the region has yet to get
+                        replicated: {type: boolean, description: "The table is replicated, or was until it was untracked"}
                         templates: {type: array, items: {type: string}}
                         reason: {type: string}
         "400": {$ref: "#/components/responses/Problem"}
         "401": {$ref: "#/components/responses/Problem"}
         "403": {$ref: "#/components/responses/Problem"}
         "413": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/untrack:
     post:
       operationId: untrack
@@ -319,6 +325,126 @@ paths:
         "400": {$ref: "#/components/responses/Problem"}
         "401": {$ref: "#/components/responses/Problem"}
         "403": {$ref: "#/components/responses/Problem"}
+  /v1/verify:
+    get:
+      operationId: verify
+      summary: Compare each region's data with the primary's; takes an API key or an operator token
+      parameters:
+        - name: wait_ms
+          in: query
+          description: How long to wait for a region that is behind, or out of reach
+          schema: {type: integer, minimum: 0, maximum: 600000, default: 10000}
+      responses:
+        "200":
+          description: What was found, also if regions differ or could not be compared
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [same, primary, regions]
+                properties:
+                  same: {type: boolean, description: "Every region was compared, and holds the primary's data"}
+                  primary: {type: string}
+                  regions: {type: array, items: {$ref: "#/components/schemas/Comparison"}}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/conflicts:
+    get:
+      operationId: listConflicts
+      summary: The parked transactions, oldest first; takes an API key or an operator token
+      parameters:
+        - {name: all, in: query, description: "After those, also the ones with another outcome", schema: {type: boolean, default: false}}
+        - {name: after, in: query, description: The next of the page before, schema: {type: string}}
+        - &conflictLimit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [conflicts, next]
+                properties:
+                  conflicts: {type: array, items: {$ref: "#/components/schemas/Conflict"}}
+                  next: {type: string, nullable: true}
+                  stale: &staleCopy {type: boolean, description: "It comes from a region that admits no writes, so it may be behind"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/conflicts/{id}:
+    get:
+      operationId: showConflict
+      summary: What a parked transaction found and wrote, beside what is there now; takes an API key or an operator token
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+        - {name: after, in: query, description: The next of the part before, schema: {type: integer, minimum: 0}}
+        - *conflictLimit
+      responses:
+        "200":
+          description: The conflict, with a part of its changes. A part ends once its values add up to 8 MiB.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Conflict"
+                  - type: object
+                    required: [changes, next]
+                    properties:
+                      changes: {type: array, items: {$ref: "#/components/schemas/ConflictChange"}}
+                      next: {type: integer, nullable: true}
+                      stale: *staleCopy
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "404": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/conflicts/apply:
+    post:
+      operationId: applyConflicts
+      summary: Write parked transactions over whatever is there now, each whole; takes an API key or an operator token
+      requestBody: &conflictIDs
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [ids]
+              properties:
+                ids: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
+      responses: &resolved
+        "200":
+          description: The outcomes, in the order given. One that failed is the last, and those after it stay parked.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [conflicts]
+                properties:
+                  conflicts:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, outcome]
+                      properties:
+                        id: {type: string}
+                        outcome: {type: string, enum: [applied, discarded, superseded, failed]}
+                        reason: {type: string}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "404": {$ref: "#/components/responses/Problem"}
+        "409": {$ref: "#/components/responses/Problem"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/conflicts/discard:
+    post:
+      operationId: discardConflicts
+      summary: Give parked transactions up for good; takes an API key or an operator token
+      requestBody: *conflictIDs
+      responses: *resolved
   /roskva.js:
     get:
       operationId: library
@@ -423,6 +549,79 @@ components:
           type: string
           enum: [bad_request, bad_id, unauthorized, forbidden, not_found, method_not_allowed, precondition_failed, conflict, limit_exceeded,
                  idempotency_key_reused, no_primary, no_successor, not_primary, outcome_unknown, version_not_reached, unavailable]
+    Conflict:
+      type: object
+      description: A stranded transaction. It has region, at, writes and summary only while it is parked.
+      required: [id, outcome, reason, settled_at]
+      properties:
+        id: {type: string, example: 1-812-1}
+        outcome: {type: string, enum: [parked, replayed, superseded, applied, discarded]}
+        reason: {type: string}
+        settled_at: {type: string, format: date-time, description: When it got that outcome}
+        region: {type: string, description: Where it was made}
+        at: {type: string, format: date-time, description: When it was made}
+        writes: {type: integer, description: The objects and rows that it writes}
+        summary: {type: string, description: The first of those}
+    ConflictChange:
+      type: object
+      description: One object, with id; or one row, with table, key and columns
+      required: [action, found, wrote, current, changed]
+      properties:
+        action: {type: string, enum: [put, publish, delete, check, insert, update]}
+        id: {type: string}
+        table: {type: string}
+        key: {type: string}
+        columns: {type: array, items: {type: string}}
+        differing: {type: array, items: {type: string}, description: "The columns in which found, wrote and current do not agree"}
+        found: {$ref: "#/components/schemas/Content"}
+        wrote: {$ref: "#/components/schemas/Content"}
+        current: {$ref: "#/components/schemas/Content"}
+        changed: {type: boolean, description: current is not what the transaction found}
+        unreadable: {type: string, description: Why current is not known}
+    Content:
+      type: object
+      nullable: true
+      description: An object or a row, or null if there is none
+      properties:
+        version: {$ref: "#/components/schemas/Version"}
+        value: {$ref: "#/components/schemas/Cell"}
+        row: {type: object, additionalProperties: {$ref: "#/components/schemas/Cell"}}
+    Cell:
+      type: object
+      nullable: true
+      description: A value, as text if it is UTF-8 without a zero byte; null for SQL's NULL
+      required: [size]
+      properties:
+        text: {type: string}
+        base64: {type: string, format: byte}
+        size: {type: integer, description: In bytes}
+        cut: {type: boolean, description: Only the first MiB is here}
+    Comparison:
+      type: object
+      required: [region, same, rows, in_flight, differences]
+      properties:
+        region: {type: string}
+        same: {type: boolean}
+        problem: {type: string, description: Why it could not be compared}
+        rows: {type: integer, description: The primary's objects and rows}
+        in_flight: {type: integer, description: "Those that were left out, since a change to them was on its way"}
+        differences:
+          type: array
+          items:
+            type: object
+            required: [table]
+            properties:
+              table: {type: string}
+              layout: {type: array, items: {type: string}, description: How the table itself differs}
+              missing: {$ref: "#/components/schemas/Keys"}
+              extra: {$ref: "#/components/schemas/Keys"}
+              different: {$ref: "#/components/schemas/Keys"}
+    Keys:
+      type: object
+      required: [count, first]
+      properties:
+        count: {type: integer}
+        first: {type: array, maxItems: 10, items: {type: string}}
     Node:
       type: object
       required: [name, ready, leader]

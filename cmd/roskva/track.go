@@ -16,20 +16,22 @@ import (
 
 func newTrackCommand() *cobra.Command {
 	var job tables.Job
-	cmd := newTablesCommand(&job, "track TABLE... [--id TEMPLATE] [--also TEMPLATE]... | --all", "Signal changes to the rows of the application's tables")
-	cmd.Example = "  roskva track orders --also 'customers/{customer_id}/orders'"
+	cmd := newTablesCommand(&job, "track TABLE... [--id TEMPLATE] [--also TEMPLATE]... [--replicate] | --all [--replicate]",
+		"Signal changes to the rows of the application's tables, and perhaps replicate them")
+	cmd.Example = "  roskva track orders --also 'customers/{customer_id}/orders'\n  roskva track --replicate customers orders"
 	cmd.Flags().Func("id", "`template` of a row's id (default TABLE/{primary key})", func(id string) error {
 		job.ID = &id
 		return nil
 	})
 	cmd.Flags().StringArrayVar(&job.Also, "also", nil, "`template` of a further id that a row touches; repeat it for several")
-	cmd.Flags().BoolVar(&job.All, "all", false, "every table with a primary key that is not tracked yet")
+	cmd.Flags().BoolVar(&job.All, "all", false, "every table with a primary key that is not tracked (or replicated) yet")
+	cmd.Flags().BoolVar(&job.Replicate, "replicate", false, "also copy the primary's rows to every region, in place of any that it has, and refuse writes there")
 	return cmd
 }
 
 func newUntrackCommand() *cobra.Command {
 	job := tables.Job{Untrack: true}
-	cmd := newTablesCommand(&job, "untrack TABLE... | --all", "Stop signalling changes to tables")
+	cmd := newTablesCommand(&job, "untrack TABLE... | --all", "Stop signalling changes to tables, and replicating them")
 	cmd.Flags().BoolVar(&job.All, "all", false, "every tracked table")
 	return cmd
 }
@@ -54,15 +56,24 @@ func newTablesCommand(job *tables.Job, use, short string) *cobra.Command {
 		default:
 			done, err = cli.CallNode[wire.Tracked](cmd.Context(), flags, "POST", "/v1/"+cmd.Name(), job.Track)
 		}
-		if problem, ok := errors.AsType[*wire.Problem](err); ok && problem.Code == wire.CodeBadRequest {
-			return errors.New(problem.Detail)
-		} else if err != nil {
-			return err
+		if err != nil {
+			return plainly(err)
 		}
 		text, failures := formatTables(done.Tables)
 		return errors.Join(cli.Print(cmd.OutOrStdout(), *asJSON, done, text), failures)
 	}
 	return cmd
+}
+
+// plainly leaves the status and the code off a refusal whose words say it all.
+func plainly(err error) error {
+	if problem, ok := errors.AsType[*wire.Problem](err); ok {
+		switch problem.Code {
+		case wire.CodeBadRequest, wire.CodeNotFound, wire.CodeConflict, wire.CodeNoPrimary:
+			return errors.New(printable(problem.Detail))
+		}
+	}
+	return err
 }
 
 // runDirectly does the job in one database, where no node need have run yet.
@@ -97,15 +108,19 @@ func formatTables(done []wire.Table) (text string, failures error) {
 		if table.Region != done[0].Region || table.Region != done[len(done)-1].Region {
 			name += " in " + table.Region
 		}
+		doing, undoing := "tracking", "tracking"
+		if table.Replicated {
+			doing, undoing = "tracking and replicating", "tracking or replicating"
+		}
 		switch table.Outcome {
 		case wire.OutcomeFailed:
 			failures = errors.Join(failures, errors.New(cli.OneLine(name+": "+table.Reason)))
 		case wire.OutcomeTracked:
-			text += cli.OneLine(fmt.Sprintf("tracking %s as %s", name, strings.Join(table.Templates, " and "))) + "\n"
-		case wire.OutcomeSkipped:
-			text += cli.OneLine(fmt.Sprintf("skipped %s: %s", name, table.Reason)) + "\n"
+			text += cli.OneLine(fmt.Sprintf("%s %s as %s", doing, name, strings.Join(table.Templates, " and "))) + "\n"
+		case wire.OutcomeUntracked:
+			text += cli.OneLine(fmt.Sprintf("not %s %s", undoing, name)) + "\n"
 		default:
-			text += cli.OneLine("not tracking "+name) + "\n"
+			text += cli.OneLine(fmt.Sprintf("%s %s: %s", table.Outcome, name, table.Reason)) + "\n"
 		}
 	}
 	return text, failures

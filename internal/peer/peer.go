@@ -70,16 +70,22 @@ func Call[Out any](ctx context.Context, c *Client, addr, path string, in any) (O
 	return out, nil
 }
 
-// CallAny calls addrs in turn, until one does the work or refuses the request itself as bad.
+// CallAny calls addrs in turn, until one does the work or refuses the request itself.
 func CallAny[Out any](ctx context.Context, c *Client, addrs []string, path string, in any) (out Out, err error) {
 	err = errors.New("the config lists no node of that region")
 	for _, addr := range addrs {
 		out, err = Call[Out](ctx, c, addr, path, in)
-		if err == nil || wire.AsProblem(err).Status == http.StatusBadRequest {
+		if err == nil || Refused(err) {
 			break
 		}
 	}
 	return out, err
+}
+
+// Refused says whether err is about the request, so that any other node would answer the same.
+func Refused(err error) bool {
+	problem := wire.AsProblem(err)
+	return problem.Status == http.StatusBadRequest || problem.Code == wire.CodeNotFound || problem.Code == wire.CodeConflict
 }
 
 // Handle serves fn at path, for Call. An error that is no *wire.Problem is sent as a 503.

@@ -3,10 +3,12 @@ package wire
 // Track is the body of POST /v1/track and /v1/untrack.
 type Track struct {
 	Tables []string `json:"tables,omitzero"`
-	// All stands for every table that is not yet tracked, or for untrack every one that is.
+	// All stands for every table that is not yet tracked (or replicated), or for untrack every one that is.
 	All  bool     `json:"all,omitzero"`
 	ID   *string  `json:"id,omitzero"`
 	Also []string `json:"also,omitzero"`
+	// Replicate also copies the tables' rows to every region, and fences them.
+	Replicate bool `json:"replicate,omitzero"`
 	// WaitMS is how long to try for each table's lock.
 	WaitMS *int64 `json:"wait_ms,omitzero"`
 }
@@ -23,7 +25,9 @@ type Table struct {
 	Outcome string `json:"outcome"`
 	// Templates are those of a tracked table; the first makes a row's own id.
 	Templates []string `json:"templates,omitzero"`
-	// Reason says why it was skipped, or failed.
+	// Replicated says that the table is replicated, or was until it was untracked.
+	Replicated bool `json:"replicated,omitzero"`
+	// Reason says why it was skipped, is pending, or failed.
 	Reason string `json:"reason,omitzero"`
 }
 
@@ -31,6 +35,7 @@ type Table struct {
 const (
 	OutcomeTracked   = "tracked"
 	OutcomeUntracked = "untracked"
+	OutcomePending   = "pending" // The primary has made the change, and the region gets it through the log.
 	OutcomeSkipped   = "skipped"
 	OutcomeFailed    = "failed"
 )

@@ -22,13 +22,20 @@ import (
 
 // Routes on the peer port.
 const (
-	pathTables = "/tables" // tables.Job to []wire.Table
-	pathDoctor = "/doctor" // the age of a long transaction to []wire.Finding
+	pathPing    = "/ping"              // nothing to nothing
+	pathPlan    = "/tables/plan"       // tables.Job to []tables.Step
+	pathTables  = "/tables"            // tables.Job to []wire.Table
+	pathDoctor  = "/doctor"            // the age of a long transaction to []wire.Finding
+	pathList    = "/conflicts/list"    // conflicts.Page to wire.Conflicts
+	pathShow    = "/conflicts/show"    // conflicts.Part to wire.ConflictDetail
+	pathResolve = "/conflicts/resolve" // conflicts.Order to wire.Resolved
 )
 
 const (
 	// answerTimeout bounds a call that waits for no lock.
 	answerTimeout = 15 * time.Second
+	// reachTimeout bounds a call that does nothing.
+	reachTimeout  = 3 * time.Second
 	watchInterval = 2 * time.Second
 )
 
@@ -43,12 +50,13 @@ type Admin struct {
 
 // Mount serves the other regions' calls.
 func (a *Admin) Mount(mux *http.ServeMux) {
+	peer.Handle(mux, pathPing, ping)
+	peer.Handle(mux, pathPlan, a.planJob)
 	peer.Handle(mux, pathTables, a.runJob)
+	peer.Handle(mux, pathList, a.desk().List)
+	peer.Handle(mux, pathShow, a.desk().Show)
+	peer.Handle(mux, pathResolve, a.desk().Resolve)
 	peer.Handle(mux, pathDoctor, a.examine)
-}
-
-func (a *Admin) runJob(ctx context.Context, job tables.Job) ([]wire.Table, error) {
-	return tables.Run(ctx, a.DB, job)
 }
 
 func (a *Admin) examine(ctx context.Context, long time.Duration) ([]wire.Finding, error) {
@@ -68,6 +76,16 @@ func (a *Admin) regions() []string {
 	return names
 }
 
+// primary names the primary region, or is empty while the node knows of none.
+func (a *Admin) primary() string {
+	table, _ := a.Table()
+	return table.Primary
+}
+
+func noPrimary(format string, args ...any) error {
+	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeNoPrimary, format, args...)
+}
+
 // in does the work here, or has a node of the other region do it.
 func in[In, Out any](ctx context.Context, a *Admin, region, path string, here func(context.Context, In) (Out, error), arg In) (Out, error) {
 	if region == a.Config.Home().Name {
@@ -76,51 +94,27 @@ func in[In, Out any](ctx context.Context, a *Admin, region, path string, here fu
 	return peer.CallAny[Out](ctx, a.Peers, a.Config.PeersOf(region, 0), path, arg)
 }
 
-// Tables does the job in each region that has the tables. If any region refuses it, nothing is changed.
-func (a *Admin) Tables(ctx context.Context, job tables.Job) ([]wire.Table, error) {
-	regions := a.regions()
-	job.SkipMissing = len(regions) > 1
-	plan := job
-	plan.Plan = true
-	var (
-		results   = []wire.Table{}
-		reachable []string
-		found     = make([]bool, len(job.Tables))
-		planned   []wire.Table
-	)
-	for _, region := range regions {
-		planCtx, cancel := context.WithTimeout(ctx, answerTimeout)
-		theirs, err := in(planCtx, a, region, pathTables, a.runJob, plan)
-		cancel()
-		if problem, ok := errors.AsType[*wire.Problem](err); ok && problem.Status == http.StatusBadRequest {
-			return nil, problem
-		} else if err != nil {
-			results = append(results, unreachable(region, err))
-			continue
-		}
-		reachable, planned = append(reachable, region), theirs
-		for i := range found {
-			found[i] = found[i] || theirs[i].Outcome != wire.OutcomeSkipped
-		}
+func ping(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil }
+
+// reach soon finds out whether a region answers, also one whose packets are dropped.
+func (a *Admin) reach(ctx context.Context, region string) error {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	_, err := in(ctx, a, region, pathPing, ping, struct{}{})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("its nodes did not answer within %s", reachTimeout)
 	}
-	if i := slices.Index(found, false); i >= 0 && planned != nil {
-		return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%s", planned[i].Reason)
-	}
-	for _, region := range reachable {
-		done, err := in(ctx, a, region, pathTables, a.runJob, job)
-		if err != nil {
-			done = []wire.Table{unreachable(region, err)}
-		}
-		for _, table := range done {
-			table.Region = region
-			results = append(results, table)
-		}
-	}
-	return results, nil
+	return err
 }
 
-func unreachable(region string, err error) wire.Table {
-	return wire.Table{Region: region, Table: "*", Outcome: wire.OutcomeFailed, Reason: fmt.Sprintf("%v; run the command again when the region is back", err)}
+// ask is in for work that changes nothing, and waits for no lock.
+func ask[In, Out any](ctx context.Context, a *Admin, region, path string, here func(context.Context, In) (Out, error), arg In) (out Out, err error) {
+	if err := a.reach(ctx, region); err != nil {
+		return out, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	return in(ctx, a, region, path, here, arg)
 }
 
 // Watch reports what is wrong with this region's tracked tables, until ctx ends.
@@ -148,9 +142,7 @@ func (a *Admin) Watch(ctx context.Context, log *slog.Logger, report func(problem
 func (a *Admin) Doctor(ctx context.Context, long time.Duration) []wire.Finding {
 	var all []wire.Finding
 	for _, region := range a.regions() {
-		regionCtx, cancel := context.WithTimeout(ctx, answerTimeout)
-		findings, err := in(regionCtx, a, region, pathDoctor, a.examine, long)
-		cancel()
+		findings, err := ask(ctx, a, region, pathDoctor, a.examine, long)
 		if err != nil {
 			findings = []wire.Finding{{Check: "region", Level: wire.LevelError, Detail: err.Error(),
 				Remedy: "Start its nodes and its database. dnsctl status says what the controllers see of it."}}

@@ -9,6 +9,7 @@ import (
 	"github.com/roskva/roskva/region/auth"
 	"github.com/roskva/roskva/replication/doctor"
 	"github.com/roskva/roskva/replication/tables"
+	"github.com/roskva/roskva/replication/verify"
 )
 
 // operating lets a request through if it has an API key or an operator token, whether or not this region serves clients.
@@ -51,6 +52,18 @@ func (a *API) doctor(w http.ResponseWriter, r request) error {
 	long, err := r.number("long_ms", doctor.DefaultLong.Milliseconds(), 0, 1<<40)
 	if err == nil {
 		wire.WriteJSON(w, http.StatusOK, wire.Diagnosis{Findings: a.Admin.Doctor(r.Context(), time.Duration(long)*time.Millisecond)})
+	}
+	return err
+}
+
+func (a *API) verify(w http.ResponseWriter, r request) error {
+	wait, err := r.number("wait_ms", verify.DefaultWait.Milliseconds(), 0, verify.MaxWait.Milliseconds())
+	if err != nil {
+		return err
+	}
+	found, err := a.Admin.Verify(r.Context(), time.Duration(wait)*time.Millisecond)
+	if err == nil {
+		wire.WriteJSON(w, http.StatusOK, found)
 	}
 	return err
 }

@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	objectPath = "/v1/objects/"
+	objectPath   = "/v1/objects/"
+	conflictPath = "/v1/conflicts/"
 	// viaParam names the region that redirected a request, so that two regions never send it back and forth.
 	viaParam = "roskva_via"
 )
@@ -71,7 +72,13 @@ func (a *API) Routes() map[string]httpserve.Handler {
 		"POST /v1/track":   a.operating(a.track),
 		"POST /v1/untrack": a.operating(a.untrack),
 		"GET /v1/doctor":   a.operating(a.doctor),
+		"GET /v1/verify":   a.operating(a.verify),
 		"GET /roskva.js":   a.library,
+
+		"GET /v1/conflicts":          a.operating(a.listConflicts),
+		"GET " + conflictPath:        a.operating(a.showConflict),
+		"POST /v1/conflicts/apply":   a.operating(a.applyConflicts),
+		"POST /v1/conflicts/discard": a.operating(a.discardConflicts),
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -21,16 +19,21 @@ const (
 	MaxWait     = 10 * time.Minute
 )
 
-const undefinedTable = "42P01"
+// A region waits this long for the primary's change to a replicated table, before it reports the change as pending.
+const (
+	followWait = 2 * time.Second
+	followPoll = 25 * time.Millisecond
+)
 
 // Job is a request to track or untrack tables.
 type Job struct {
 	wire.Track
 	Untrack bool `json:"untrack"`
-	// Plan only finds out what would be done.
-	Plan bool `json:"plan"`
 	// SkipMissing passes over a table that this database lacks, since another region may have it.
 	SkipMissing bool `json:"skip_missing"`
+	// Decided has the primary's steps on replicated tables, for another region to follow. While it is nil, only the
+	// primary takes a job that involves such a table.
+	Decided []Step `json:"decided"`
 }
 
 // Check says what is wrong with the job, in any database.
@@ -40,10 +43,19 @@ func (j Job) Check() error {
 		return errors.New("either name tables, or ask for all")
 	case (j.All || j.Untrack) && (j.ID != nil || len(j.Also) > 0):
 		return errors.New("templates go only with tracking tables by name")
+	case j.Untrack && j.Replicate:
+		return errors.New("replicate goes only with tracking")
 	case j.WaitMS != nil && (*j.WaitMS < 0 || *j.WaitMS > MaxWait.Milliseconds()):
 		return fmt.Errorf("the wait for a lock must be from 0 to %s", MaxWait)
 	}
 	return nil
+}
+
+func (j Job) outcome() string {
+	if j.Untrack {
+		return wire.OutcomeUntracked
+	}
+	return wire.OutcomeTracked
 }
 
 func (j Job) wait() time.Duration {
@@ -62,66 +74,43 @@ func Run(ctx context.Context, db *database.DB, job Job) ([]wire.Table, error) {
 		return nil, fmt.Errorf("reach the database: %w", err)
 	}
 	defer conn.Close(context.WithoutCancel(ctx))
-	tables, err := plan(ctx, conn, job)
-	if err != nil || job.Plan {
-		return tables, err
+	steps, err := plan(ctx, conn, job)
+	if err != nil {
+		return nil, err
 	}
-	for i, table := range tables {
-		switch table.Outcome {
+	tables := make([]wire.Table, len(steps))
+	patience := time.Now().Add(followWait)
+	for i, step := range steps {
+		var err error
+		switch step.Outcome {
 		case wire.OutcomeTracked:
-			_, err = conn.Exec(ctx, "SELECT roskva.track($1, $2, $3, $4)", table.Table, job.ID, job.Also, job.wait())
+			_, err = conn.Exec(ctx, "SELECT roskva.track($1, $2, $3, $4, $5)", step.Table.Table, step.Templates[0], step.Templates[1:], job.wait(), job.Replicate)
 		case wire.OutcomeUntracked:
-			_, err = conn.Exec(ctx, "SELECT roskva.untrack($1, $2)", table.Table, job.wait())
-		default:
-			continue
+			_, err = conn.Exec(ctx, "SELECT roskva.untrack($1, $2)", step.Table.Table, job.wait())
+		case wire.OutcomePending:
+			err = step.await(ctx, conn, job, patience)
 		}
-		if err != nil {
-			tables[i] = wire.Table{Table: table.Table, Outcome: wire.OutcomeFailed, Reason: database.Explain(err).Error()}
+		if tables[i] = step.Table; err != nil {
+			tables[i] = wire.Table{Table: step.Table.Table, Outcome: wire.OutcomeFailed, Reason: database.Explain(err).Error()}
 		}
 	}
 	return tables, nil
 }
 
-func plan(ctx context.Context, conn *pgx.Conn, job Job) (tables []wire.Table, err error) {
-	names := job.Tables
-	if job.All {
-		sql := "SELECT ARRAY(SELECT relation::text FROM roskva.untracked(false))"
-		if job.Untrack {
-			sql = "SELECT ARRAY(SELECT relation::text FROM roskva.tracked ORDER BY 1)"
+// await gives a pending step its final outcome, if the primary's log brings the change in time.
+func (s *Step) await(ctx context.Context, conn *pgx.Conn, job Job, until time.Time) error {
+	for ; ; time.Sleep(followPoll) {
+		var followed bool
+		if err := conn.QueryRow(ctx, "SELECT roskva.has_followed($1, $2)", s.Name, s.Templates).Scan(&followed); err != nil {
+			return err
 		}
-		if err := conn.QueryRow(ctx, sql).Scan(&names); err != nil {
-			return nil, fmt.Errorf("list the tables: %w", database.Explain(err))
+		if followed {
+			s.Outcome, s.Reason = job.outcome(), ""
+		}
+		if followed || time.Now().After(until) {
+			return nil
 		}
 	}
-	tables = make([]wire.Table, 0, len(names))
-	for _, name := range names {
-		table, err := planOne(ctx, conn, job, name)
-		state := database.SQLState(err)
-		refused := strings.HasPrefix(state, "42") || strings.HasPrefix(state, "22") // the classes for bad names, rights and data
-		switch {
-		case err == nil:
-		case !refused:
-			return nil, fmt.Errorf("look at the table %q: %w", name, database.Explain(err))
-		case job.All || job.SkipMissing && state == undefinedTable:
-			table = wire.Table{Table: name, Outcome: wire.OutcomeSkipped, Reason: database.Explain(err).Error()}
-		default:
-			return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%v", database.Explain(err))
-		}
-		tables = append(tables, table)
-	}
-	return tables, nil
-}
-
-func planOne(ctx context.Context, conn *pgx.Conn, job Job, name string) (wire.Table, error) {
-	if job.Untrack {
-		table := wire.Table{Outcome: wire.OutcomeUntracked}
-		err := conn.QueryRow(ctx, "SELECT roskva.find_table($1)::text", name).Scan(&table.Table)
-		return table, err
-	}
-	table := wire.Table{Outcome: wire.OutcomeTracked}
-	err := conn.QueryRow(ctx, "SELECT t::text, roskva.plan_tracking(t, $2, $3) FROM roskva.find_table($1) t", name, job.ID, job.Also).
-		Scan(&table.Table, &table.Templates)
-	return table, err
 }
 
 // CheckShapes signals every id of a table whose rows may have changed with no trigger firing.

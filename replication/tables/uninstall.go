@@ -2,7 +2,6 @@ package tables
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -37,17 +36,19 @@ func Uninstall(ctx context.Context, db *database.DB, waitMS *int64) error {
 	if len(footprint.Dependents) > 0 {
 		return fmt.Errorf("these would be dropped along with Roskva, so change or drop them first: %s", strings.Join(footprint.Dependents, "; "))
 	}
-	job := Job{Track: wire.Track{All: true, WaitMS: waitMS}, Untrack: true}
-	untracked, err := Run(ctx, db, job)
+	// The triggers go from this database alone. That needs no fence, and the other regions go on replicating.
+	rows, _ := db.Control.Query(ctx, "SELECT relation::text FROM roskva.tracked")
+	tracked, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
-		return err
+		return fmt.Errorf("list the tables: %w", database.Explain(err))
 	}
-	for _, table := range untracked {
-		if table.Outcome != wire.OutcomeUntracked {
-			return errors.New(table.Reason)
+	wait := Job{Track: wire.Track{WaitMS: waitMS}}.wait()
+	for _, table := range tracked {
+		if _, err := db.Control.Exec(ctx, "SELECT roskva.drop_triggers($1::text::regclass, $2)", table, wait); err != nil {
+			return database.Explain(err)
 		}
 	}
-	rows, _ := db.Control.Query(ctx, "SELECT roskva.uninstall_steps($1)", job.wait())
+	rows, _ = db.Control.Query(ctx, "SELECT roskva.uninstall_steps($1)", wait)
 	steps, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	for _, step := range steps {
 		if _, err = db.Control.Exec(ctx, step); err != nil {
