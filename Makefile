@@ -10,10 +10,10 @@ endif
 
 NPM_INSTALL := client/js/node_modules/.package-lock.json
 
-.PHONY: help build test lint check bench-tracking
+.PHONY: help build test lint check bench-tracking bench-replication
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-17s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/roskva and bin/dnsctl
 	go build -o bin/ ./cmd/roskva ./cmd/dnsctl
@@ -36,6 +36,9 @@ check: lint ## Lint, then run the race detector, the TypeScript tests, and the t
 
 bench-tracking: ## Measure what tracking costs; takes about 15 minutes, and wants an idle machine
 	go test -tags bench -count=1 -timeout 40m -v -run '^TestBench' ./e2e
+
+bench-replication: ## Measure replicated tables, a link and a resync; takes about 15 minutes, and wants an idle machine
+	go test -tags bench -count=1 -timeout 40m -v -run '^TestBench' ./replication
 
 $(NPM_INSTALL): client/js/package-lock.json
 	@command -v npm >/dev/null || { echo 'this needs Node 20.19 or later, with npm; install them, and put them on PATH' >&2; exit 1; }

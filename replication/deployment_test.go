@@ -17,6 +17,7 @@ import (
 	"github.com/roskva/roskva/replication/follow"
 	"github.com/roskva/roskva/replication/link"
 	"github.com/roskva/roskva/replication/stranded"
+	"github.com/roskva/roskva/replication/touches"
 )
 
 func linkable(t *testing.T, settings ...string) *postgres.Server {
@@ -207,4 +208,11 @@ func (r *region) awaitRefusal() {
 func (r *region) floor(successor *region) {
 	successor.follow(r)
 	r.gate(fence.Gate{Epoch: r.read().Epoch, Deadline: r.read().Deadline, Floor: successor.read().Horizon})
+}
+
+func (r *region) dropSlots() { r.exec("SELECT roskva.drop_slot(name) FROM roskva.slots") }
+
+// publishRows does what a leader does about the ids of changed rows.
+func (r *region) publishRows() {
+	check(touches.New(touches.Config{DB: r.db, IDBytes: 1024, Log: slog.New(slog.DiscardHandler), Write: r.store.Write}).Drain(r.t.Context()))
 }

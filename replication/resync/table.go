@@ -50,6 +50,8 @@ func (r *run) copy(ctx context.Context, t table) error {
 			}
 		}
 		if whole {
+			r.progress.Total = max(r.progress.Total, r.progress.Rows)
+			r.report(r.progress)
 			return nil
 		}
 	}

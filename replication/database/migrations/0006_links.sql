@@ -162,15 +162,16 @@ BEGIN
     END IF;
 END $$;
 
--- Drops a slot if it is there. A subscriber that is thrown off comes back at once, but then waits before the next try.
+-- Drops a slot if it is there. A subscriber that is thrown off soon comes back, so it tries at short intervals.
 CREATE FUNCTION roskva.drop_slot(p_slot text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    FOR attempt IN 1..20 LOOP
+    FOR attempt IN 1..1000 LOOP
         BEGIN
             PERFORM pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = p_slot AND database = current_database();
             RETURN;
         EXCEPTION WHEN object_in_use THEN
-            PERFORM pg_terminate_backend(active_pid, 1000) FROM pg_replication_slots WHERE slot_name = p_slot AND active;
+            PERFORM pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = p_slot AND active;
+            PERFORM pg_sleep(0.002);
         END;
     END LOOP;
     PERFORM pg_drop_replication_slot(p_slot);

@@ -1,0 +1,207 @@
+//go:build bench
+
+package replication_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/roskva/roskva/internal/devcluster/pgtest"
+	"github.com/roskva/roskva/internal/devcluster/postgres"
+	"github.com/roskva/roskva/replication/resync"
+)
+
+func number(pattern string, text []byte) float64 {
+	return must(strconv.ParseFloat(string(regexp.MustCompile(pattern).FindSubmatch(text)[1]), 64))
+}
+
+func benchServer(t *testing.T) *postgres.Server {
+	return linkable(t, "max_wal_size=16GB", "checkpoint_timeout=1h", "shared_buffers=512MB")
+}
+
+// bank fills a database with pgbench's tables, and gives its history a key.
+func bank(t *testing.T, server *postgres.Server, dsn string) string {
+	must(exec.Command(server.Program("pgbench"), "--initialize", "--scale", "10", dsn).CombinedOutput())
+	pgtest.Exec(t, dsn, "ALTER TABLE pgbench_history ADD id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY")
+	return dsn
+}
+
+func pgbench(t *testing.T, server *postgres.Server, dsn string, args ...string) float64 {
+	out := must(exec.Command(server.Program("pgbench"), append([]string{"--no-vacuum", "--client", "8", dsn}, args...)...).CombinedOutput())
+	if failed := number(`failed transactions: (\d+)`, out); failed > 0 {
+		t.Errorf("%v transactions failed", failed)
+	}
+	return number(`tps = ([\d.]+)`, out)
+}
+
+// ratio measures two setups in each round, in changing order, and returns the median of the second's rate over the first's.
+func ratio(t *testing.T, rounds int, setups ...func() float64) float64 {
+	var ratios []float64
+	for round := range rounds {
+		var rates [2]float64
+		for i := range rates {
+			rates[(round+i)%2] = setups[(round+i)%2]()
+		}
+		t.Logf("round %d: %.0f/s without Roskva, %.0f/s with it", round+1, rates[0], rates[1])
+		ratios = append(ratios, rates[1]/rates[0])
+	}
+	slices.Sort(ratios)
+	t.Logf("median %.0f%%, from %.0f%% to %.0f%%", 100*ratios[rounds/2], 100*ratios[0], 100*ratios[rounds-1])
+	return ratios[rounds/2]
+}
+
+func TestBenchTriggersOfReplicatedTables(t *testing.T) {
+	server := benchServer(t)
+	plain, replicated := bank(t, server, pgtest.Database(t, server)), bank(t, server, pgtest.Database(t, server))
+	openRegion(t, replicated, 1).lead(1).wantRows("SELECT count(templates) FROM roskva.track_all(replicate => true)", "(4)")
+	run := func(dsn string) func() float64 {
+		pgbench(t, server, dsn, "--time", "5") // The first run writes whole pages to the WAL.
+		return func() float64 { return pgbench(t, server, dsn, "--time", "5") }
+	}
+	if ratio(t, 9, run(plain), run(replicated)) < 0.65 {
+		t.Error("the triggers cost more than 35%")
+	}
+}
+
+// Each subscription is paused while pgbench runs, and then timed until it has applied the backlog.
+func TestBenchLinkAgainstANativeSubscription(t *testing.T) {
+	const transactions = 40_000
+	from, to := benchServer(t), benchServer(t)
+	source, target := bank(t, from, pgtest.Database(t, from)), bank(t, to, pgtest.Database(t, to))
+	pgtest.Exec(t, source, "CREATE PUBLICATION native FOR ALL TABLES")
+	pgtest.Exec(t, target, "CREATE SUBSCRIPTION native CONNECTION '"+source+"' PUBLICATION native WITH (copy_data = false, enabled = false)")
+	regions := linkedAt(t, bank(t, from, pgtest.Database(t, from)), bank(t, to, pgtest.Database(t, to)))
+	east, west := regions[0], regions[1]
+	east.exec("SELECT roskva.track_all(replicate => true)")
+	west.follow(east)
+	west.pause(east)
+
+	timed := func(source, target, subscription, slot string) func() float64 {
+		return func() float64 {
+			// A slot reads all of its server's WAL, so it is first taken past the other setup's.
+			for pass := 0; ; pass++ {
+				if pass == 1 {
+					pgbench(t, from, source, "--transactions", fmt.Sprint(transactions/8))
+				}
+				pgtest.Exec(t, source, "INSERT INTO pgbench_history (delta) VALUES (0)")
+				var last, got int64
+				check(connect(t, source).QueryRow(t.Context(), "SELECT max(id) FROM pgbench_history").Scan(&last))
+				conn := connect(t, target)
+				must(conn.Exec(t.Context(), "ALTER SUBSCRIPTION "+subscription+" ENABLE"))
+				began := time.Now()
+				for ; got != last; time.Sleep(20 * time.Millisecond) {
+					check(conn.QueryRow(t.Context(), "SELECT coalesce(max(id), 0) FROM pgbench_history").Scan(&got))
+				}
+				took := time.Since(began)
+				must(conn.Exec(t.Context(), "CHECKPOINT")) // The slot moves only once the commits are flushed.
+				pgtest.Exec(t, source, "CHECKPOINT")
+				must(conn.Exec(t.Context(), "ALTER SUBSCRIPTION "+subscription+" DISABLE"))
+				east.awaitCount("SELECT count(*) FROM pg_replication_slots WHERE active AND slot_name LIKE '"+slot+"'", 0)
+				pgtest.Exec(t, source, "SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM pg_replication_slots WHERE slot_name LIKE '"+slot+"'")
+				if pass == 1 {
+					return transactions / took.Seconds()
+				}
+			}
+		}
+	}
+	east.pause(west)
+	if ratio(t, 5, timed(source, target, "native", "native"), timed(east.dsn, west.dsn, "roskva_from_1", "roskva_1_to_2%")) < 0.5 {
+		t.Error("the link is less than half as fast")
+	}
+}
+
+// metered returns an address that leads to server, and counts the bytes that pass either way.
+func metered(t *testing.T, server *postgres.Server, passed *atomic.Int64) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = listener.Close() })
+	pipe := func(to, from net.Conn) {
+		_, _ = io.Copy(io.MultiWriter(meter{passed}, to), from)
+		_ = to.Close()
+	}
+	go func() {
+		for in, err := listener.Accept(); err == nil; in, err = listener.Accept() {
+			out := must(net.Dial("tcp", server.Addr()))
+			go pipe(in, out)
+			go pipe(out, in)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+type meter struct{ passed *atomic.Int64 }
+
+func (m meter) Write(p []byte) (int, error) {
+	m.passed.Add(int64(len(p)))
+	return len(p), nil
+}
+
+// It needs Linux's /proc, for the private memory of the databases' processes.
+func TestBenchResync(t *testing.T) {
+	type cost struct{ seconds, bytes, heap, backends float64 }
+	var passed atomic.Int64
+	from, to := benchServer(t), benchServer(t)
+	regions := linkedAt(t, from.DSNAt(metered(t, from, &passed), postgres.DefaultDatabase), to.DSN())
+	east, west := regions[0], regions[1]
+	replicate("CREATE TABLE accounts (id int PRIMARY KEY, balance int, note text)", east, west)
+	measure := func() (c cost) {
+		runtime.GC()
+		began, before, pages := time.Now(), passed.Load(), 0
+		var pids []int
+		must(west.copyFrom(east, func(p resync.Progress) bool {
+			if pages++; p.Rows == 0 || pages%16 != 0 {
+				return false
+			}
+			if pids == nil {
+				for _, r := range regions {
+					pids = append(pids, r.count("SELECT pid FROM pg_stat_activity WHERE (query LIKE '%_range%' OR query = 'commit') AND pid <> pg_backend_pid() ORDER BY query_start DESC LIMIT 1"))
+				}
+			}
+			var stats runtime.MemStats
+			runtime.ReadMemStats(&stats)
+			private := 0.0
+			for _, pid := range pids {
+				private += number(`RssAnon:\s+(\d+)`, must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))) / 1024
+			}
+			c.heap, c.backends = max(c.heap, float64(stats.HeapInuse)/(1<<20)), max(c.backends, private)
+			return false
+		}))
+		c.seconds, c.bytes = time.Since(began).Seconds(), float64(passed.Load()-before)
+		return c
+	}
+	var mended []cost
+	for _, rows := range []int{1_000_000, 10_000_000} {
+		pgtest.Exec(t, from.DSN(), fmt.Sprintf(`SET session_replication_role = replica;
+			INSERT INTO accounts SELECT n, n %% 1000, md5(n::text) || md5((-n)::text) FROM generate_series((SELECT count(*)::int + 1 FROM accounts), %d) n`, rows))
+		pgtest.Exec(t, to.DSN(), "SET session_replication_role = replica; TRUNCATE accounts")
+		whole := measure()
+		for _, dsn := range []string{from.DSN(), to.DSN()} {
+			pgtest.Exec(t, dsn, "VACUUM accounts")
+		}
+		pgtest.Exec(t, to.DSN(), fmt.Sprintf("SET session_replication_role = replica; UPDATE accounts SET balance = -1 WHERE id %% %d = 7", rows/100))
+		few := measure()
+		west.wantRows("SELECT count(*), min(balance) FROM accounts", fmt.Sprintf("(%d,0)", rows))
+		data := float64(east.count("SELECT sum(octet_length(a::text)) FROM accounts a"))
+		for name, c := range map[string]cost{"all missing": whole, "100 differ": few} {
+			t.Logf("%d rows, %s: %.1f s, %.1f MB (%.1f%% of the rows' text), heap %.1f MiB, database processes %.1f MiB",
+				rows, name, c.seconds, c.bytes/1e6, 100*c.bytes/data, c.heap, c.backends)
+		}
+		if mended = append(mended, few); few.bytes > 0.05*data {
+			t.Error("it moved more than 5% of the bytes")
+		}
+	}
+	small, large := mended[0], mended[1]
+	t.Logf("at ten times the size: time x%.1f, heap x%.1f, database processes x%.1f", large.seconds/small.seconds, large.heap/small.heap, large.backends/small.backends)
+	if max(large.seconds/small.seconds, large.heap/small.heap, large.backends/small.backends) > 10 {
+		t.Error("it grows faster than the data")
+	}
+}
