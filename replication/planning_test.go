@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/roskva/roskva/internal/devcluster/pgtest"
 	"github.com/roskva/roskva/internal/wire"
 	"github.com/roskva/roskva/replication/doctor"
 	"github.com/roskva/roskva/replication/fence"
@@ -101,9 +100,7 @@ orders tracked true [o/{id} c/{customer}]`)
 
 func TestOtherRegionsFollowThePrimarysPlan(t *testing.T) {
 	t.Parallel()
-	// A subscriber that comes back within 100 ms keeps its slot from being dropped.
-	server := linkable(t, "wal_retrieve_retry_interval=500ms")
-	regions := linkedAt(t, pgtest.Database(t, server), pgtest.Database(t, server))
+	regions := linked(t, 2)
 	east, west := regions[0], regions[1]
 	followed := func(job tables.Job) tables.Job {
 		job.Decided = must(tables.Plan(t.Context(), east.db, job))

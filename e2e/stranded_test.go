@@ -1,0 +1,271 @@
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/roskva/roskva/e2e/rig"
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/internal/await"
+	"github.com/roskva/roskva/internal/devcluster"
+	"github.com/roskva/roskva/internal/devcluster/pgtest"
+	"github.com/roskva/roskva/internal/devcluster/postgres"
+)
+
+// smallCluster has one node in each region, and returns the DSNs of their databases.
+func smallCluster(t *testing.T, settings map[string]any, regions ...string) (c *cluster, dsns []string) {
+	c = &cluster{t: t, home: t.TempDir()}
+	c.Cluster = rig.Cluster(t, devcluster.Options{Dir: filepath.Join(c.home, devcluster.DefaultDir), Regions: regions, Nodes: 1, Settings: settings})
+	c.east, c.west = nodesOf(t, c.Info(), 0), nodesOf(t, c.Info(), 1)
+	for _, region := range c.Info().Regions {
+		dsns = append(dsns, region.Database.DSN)
+	}
+	return c, dsns
+}
+
+func texts(t *testing.T, dsn, sql string) map[string]bool {
+	conn := must(pgx.Connect(t.Context(), dsn))
+	defer conn.Close(t.Context())
+	rows, _ := conn.Query(t.Context(), sql)
+	set := map[string]bool{}
+	for _, text := range must(pgx.CollectRows(rows, pgx.RowTo[string])) {
+		set[text] = true
+	}
+	return set
+}
+
+// pairWriter writes two new objects in each transaction, and repeats one that fails in the next region, with its key. One
+// that is hot also overwrites an object of its own, so that what it has stranded is in conflict with what it writes later.
+type pairWriter struct {
+	name, durability string
+	hot              bool
+	acked            atomic.Int64 // The first so many are acknowledged.
+}
+
+func (w *pairWriter) pair(n int64) (string, string) {
+	return fmt.Sprintf("%s/%d/a", w.name, n), fmt.Sprintf("%s/%d/b", w.name, n)
+}
+
+func (w *pairWriter) write(to node, n int64) reply {
+	a, b := w.pair(n)
+	body := fmt.Sprintf(`{"put": {%q: 1, %q: 1}}`, a, b)
+	if w.hot {
+		body = fmt.Sprintf(`{"put": {%q: 1, %q: 1, %q: %d}}`, a, b, w.name, n)
+	}
+	return to.do("POST", "/v1/txn?durability="+w.durability, body, "Idempotency-Key", a)
+}
+
+func (w *pairWriter) run(nodes []node, stopping *atomic.Bool) {
+	for at := 0; !stopping.Load() && nodes[0].t.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if w.write(nodes[at], w.acked.Load()).status == 200 {
+			w.acked.Add(1)
+		} else {
+			at = (at + 1) % len(nodes)
+		}
+	}
+}
+
+type pairWriters []*pairWriter
+
+func startPairWriters(t *testing.T, nodes []node) (writers pairWriters, stop func()) {
+	var (
+		stopping atomic.Bool
+		running  sync.WaitGroup
+	)
+	for _, durability := range []string{"local", "regions"} {
+		for _, hot := range []bool{false, true} {
+			w := &pairWriter{name: fmt.Sprint(durability, "-hot-", hot), durability: durability, hot: hot}
+			writers = append(writers, w)
+			running.Go(func() { w.run(nodes, &stopping) })
+		}
+	}
+	stop = func() { stopping.Store(true); running.Wait() }
+	t.Cleanup(stop)
+	return writers, stop
+}
+
+// advance waits until each writer of that durability has had some more writes acknowledged.
+func (ws pairWriters) advance(t *testing.T, durability string) {
+	for _, w := range ws {
+		goal := w.acked.Load() + 10
+		await.That(t, w.name+" writes", func() bool { return w.durability != durability || w.acked.Load() >= goal })
+	}
+}
+
+// account holds a database against what was acknowledged with that durability, and returns how many writes are parked there.
+func (ws pairWriters) account(t *testing.T, dsn, durability string) (parked int) {
+	t.Helper()
+	var acked []int64
+	for _, w := range ws {
+		acked = append(acked, w.acked.Load())
+	}
+	// One statement, so one snapshot.
+	found := texts(t, dsn, "SELECT id FROM roskva.objects WHERE NOT deleted UNION ALL SELECT 'parked ' || id FROM roskva.parked WHERE kind = 'put'")
+	for i, w := range ws {
+		for n := range acked[i] + 2 {
+			switch a, b := w.pair(n); {
+			case found[a] != found[b] || found["parked "+a] != found["parked "+b]:
+				t.Errorf("half of the transaction that wrote %s is there", a)
+			case found[a] || n >= acked[i] || w.durability != durability:
+			case found["parked "+a] && durability == "local" && w.hot:
+				parked++
+			default:
+				t.Errorf("%s was acknowledged, and is gone", a)
+			}
+		}
+	}
+	return parked
+}
+
+func TestNoAcknowledgedWriteVanishesWithEast(t *testing.T) {
+	for _, fault := range []string{"kill", "cut"} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			c, dsns := smallCluster(t, map[string]any{}, "east", "west")
+			writers, stop := startPairWriters(t, c.all())
+			writers.advance(t, "regions")
+
+			// Even the region that dies must have writes that it has not sent.
+			c.dev("cut", "east")
+			stranded := writers[0].acked.Load() + 1
+			if writers.advance(t, "local"); fault == "kill" {
+				c.dev("kill", "east")
+			}
+			c.awaitStatus("west admits writes", func(s routing.Status) bool { return s.Primary == "west" && s.Row("west").Writable })
+			writers.advance(t, "local")
+			writers.account(t, dsns[1], "regions")
+			writers[0].write(c.west[0], stranded).want(t, 200, "") // As if its reply had been lost.
+
+			if c.dev("heal", "east"); fault == "kill" {
+				c.dev("start", "east")
+			}
+			wantPrimary(t, c.settle(), "west", 2)
+			writers.advance(t, "regions")
+			succeed(t, c.home, "roskva", "verify")
+			stop()
+			writers.account(t, dsns[1], "regions")
+			parked, outcomes := writers.account(t, dsns[1], "local"), texts(t, dsns[1], "SELECT outcome FROM roskva.outcomes")
+			if parked == 0 || !outcomes["replayed"] || !outcomes["superseded"] {
+				t.Errorf("%d writes are parked, and the outcomes are %v", parked, outcomes)
+			}
+			if twice := texts(t, dsns[1], "SELECT id FROM roskva.log WHERE kind = 'put' AND id LIKE '%/a' GROUP BY id HAVING count(*) > 1"); len(twice) > 0 {
+				t.Errorf("these were written twice: %v", twice)
+			}
+			succeed(t, c.home, "roskva", "verify")
+		})
+	}
+}
+
+// Each region's controller stays up, since two of three regions are lost.
+func TestThreeRegionsConvergeAfterTwoFailovers(t *testing.T) {
+	t.Parallel()
+	c, dsns := smallCluster(t, map[string]any{"failover": map[string]any{"max_lag": "1h"}}, "east", "west", "north")
+	nodes := map[string]node{"east": c.east[0], "west": c.west[0], "north": nodesOf(t, c.Info(), 2)[0]}
+	databases := map[string]string{"east": dsns[0], "west": dsns[1], "north": dsns[2]}
+	// hold keeps a region's links from applying anything, and ends them with what they have received.
+	hold := func(region string) (release func()) {
+		tx := must(must(pgx.Connect(t.Context(), databases[region])).Begin(t.Context()))
+		must(tx.Exec(t.Context(), "LOCK roskva.objects IN EXCLUSIVE MODE"))
+		return func() {
+			must(tx.Exec(t.Context(), "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_subscription"))
+			check(tx.Conn().Close(t.Context()))
+		}
+	}
+	lose := func(region string) { c.dev("kill", region+"-1"); c.dev("kill", region+"-db") }
+	awaitPrimary := func(epoch int64) string {
+		return c.awaitStatus("there is a new primary", func(s routing.Status) bool { return s.Epoch == epoch && s.Row(s.Primary).Writable }).Primary
+	}
+
+	// Only west gets the tail, and nobody the very last write.
+	releaseNorth := hold("north")
+	c.west[0].awaitValue("tail", c.east[0].put("tail", "of east"), "of east")
+	releaseWest := hold("west")
+	c.east[0].put("last of east", "x")
+	lose("east")
+	releaseNorth()
+	releaseWest()
+	second := awaitPrimary(2)
+	third := map[string]string{"west": "north", "north": "west"}[second]
+	for _, name := range []string{second, third} {
+		await.That(t, name+" has the tail", func() bool { return nodes[name].do("GET", "/v1/objects/tail", "").body == "of east" })
+	}
+	nodes[third].awaitValue("a", nodes[second].put("a", "x"), "x")
+	const all = "SELECT o::text FROM roskva.objects o"
+	if one, other := texts(t, databases[second], all), texts(t, databases[third], all); fmt.Sprint(one) != fmt.Sprint(other) {
+		t.Fatalf("without east, %s has %v, and %s has %v", second, one, third, other)
+	}
+
+	c.awaitStatus(third+" could take over", func(s routing.Status) bool { return s.IsSuccessor(third) })
+	release := hold(third)
+	nodes[second].put("last of the second", "x")
+	lose(second)
+	release()
+	awaitPrimary(3)
+	for _, region := range []string{"east", second} {
+		c.dev("start", region)
+	}
+	wantPrimary(t, c.settle(), third, 3)
+	succeed(t, c.home, "roskva", "verify")
+	if ids := texts(t, dsns[0], "SELECT id FROM roskva.objects WHERE value IS NOT NULL"); len(ids) != 4 {
+		t.Fatalf("of four objects, these are there: %v", ids)
+	}
+}
+
+func TestPgbenchAddsUpAfterAFailoverAndTheOldPrimarysReturn(t *testing.T) {
+	for _, replay := range []bool{false, true} {
+		t.Run(fmt.Sprint("replay_sql=", replay), func(t *testing.T) {
+			t.Parallel()
+			c, dsns := smallCluster(t, map[string]any{"replication": map[string]any{"replay_sql": replay}}, "east", "west")
+			server := must(filepath.EvalSymlinks(filepath.Join(must(postgres.Find(t.Context(), func(string) {})), "postgres")))
+			program := filepath.Join(filepath.Dir(server), "pgbench")
+			pgbench := func(dsn string, args ...string) *exec.Cmd {
+				return exec.CommandContext(t.Context(), program, append(args, dsn)...)
+			}
+			for i, dsn := range dsns {
+				must(pgbench(dsn, "--initialize", "--init-steps", []string{"dtGpf", "dtpf"}[i]).CombinedOutput())
+				pgtest.Exec(t, dsn, "ALTER TABLE pgbench_history ADD id serial PRIMARY KEY")
+			}
+			succeed(t, c.home, "roskva", "track", "--all", "--replicate")
+			const history = "SELECT count(*) FROM pgbench_history"
+			load := pgbench(dsns[0], "--no-vacuum", "--client", "4", "--rate", "100", "--time", "300")
+			check(load.Start())
+			await.That(t, "west has the copy, and follows", func() bool {
+				return count(t, dsns[1], "SELECT count(*) FROM roskva.epoch, pgbench_history WHERE resync IS NULL") > 0
+			})
+			c.settle()
+
+			c.dev("cut", "east")
+			if load.Wait() == nil { // It ends when the fence lapses.
+				t.Fatal("pgbench went on in the region that is cut off")
+			}
+			committed := count(t, dsns[0], history)
+			c.awaitStatus("west admits writes", func(s routing.Status) bool { return s.Primary == "west" && s.Row("west").Writable })
+			stranded := committed - count(t, dsns[1], history)
+			if out, err := pgbench(dsns[1], "--no-vacuum", "--client", "4", "--transactions", "50").CombinedOutput(); err != nil || !strings.Contains(string(out), "processed: 200/200") {
+				t.Fatalf("%v: %s", err, out)
+			}
+			c.dev("heal", "east")
+			c.settle()
+			succeed(t, c.home, "roskva", "verify")
+			for _, dsn := range dsns {
+				sums := []int{
+					count(t, dsn, "SELECT sum(abalance) FROM pgbench_accounts"), count(t, dsn, "SELECT sum(tbalance) FROM pgbench_tellers"),
+					count(t, dsn, "SELECT sum(bbalance) FROM pgbench_branches"), count(t, dsn, "SELECT sum(delta) FROM pgbench_history"),
+				}
+				kept, parked := count(t, dsn, history), count(t, dsn, "SELECT count(DISTINCT txn) FROM roskva.parked")
+				if slices.Min(sums) != slices.Max(sums) || kept+parked != committed+200 || stranded == 0 {
+					t.Errorf("the sums are %v; of %d transactions, %d were stranded, %d are there and %d parked", sums, committed+200, stranded, kept, parked)
+				}
+			}
+		})
+	}
+}
