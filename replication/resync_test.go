@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/roskva/roskva/internal/await"
 	"github.com/roskva/roskva/internal/devcluster/pgtest"
 	"github.com/roskva/roskva/replication/database"
@@ -137,6 +140,62 @@ func TestResync(t *testing.T) {
 			})
 			wantError(t, err, "gave way")
 			check(<-migrated)
+		},
+		"it holds no table while a migration has another": func(t *testing.T, east, west *region) {
+			replicate("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)", east, west)
+			// The migration begins once the slot is made, which would otherwise wait for it.
+			migration, remote := east.begin(pgx.ReadCommitted), connect(t, east.dsn)
+			check(west.links.Make(t.Context(), east.peer(), remote))
+			must(migration.Exec(t.Context(), "ALTER TABLE b ADD note text"))
+			var copying errgroup.Group
+			tried := fmt.Sprintf("SELECT count(*) FROM pg_stat_activity WHERE pid = %d AND query = 'rollback'", remote.PgConn().PID())
+			copying.Go(func() error { return resync.Run(t.Context(), west.db, remote, 1, func(resync.Progress) {}) })
+			east.awaitCount(tried, 1)
+			must(migration.Exec(t.Context(), "ALTER TABLE a ADD note text"))
+			check(errors.Join(migration.Rollback(t.Context()), copying.Wait()))
+		},
+		"many surplus rows go in chunks that last": func(t *testing.T, east, west *region) {
+			replicate("CREATE TABLE a (id int PRIMARY KEY)", east, west)
+			east.exec("INSERT INTO a VALUES (1), (30000)")
+			west.follow(east)
+			west.tamper(`INSERT INTO a SELECT generate_series(2, 25000);
+				CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'broken off'; END $$;
+				CREATE TRIGGER refuse BEFORE DELETE ON a FOR EACH ROW WHEN (OLD.id = 10001) EXECUTE FUNCTION refuse();
+				ALTER TABLE a ENABLE REPLICA TRIGGER refuse`)
+			_, err := west.copyFrom(east, nil)
+			wantError(t, err, "broken off")
+			west.wantRows("SELECT min(id) FROM a", "(10001)")
+			west.exec("DROP TRIGGER refuse ON a")
+			converge(east, west)
+		},
+		"a partition that is emptied behind it is copied again": func(t *testing.T, east, west *region) {
+			replicate(`CREATE TABLE a (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF a DEFAULT;
+				CREATE TABLE b (id int PRIMARY KEY)`, east, west)
+			east.exec("INSERT INTO a VALUES (1)")
+			_, err := west.copyFrom(east, func(p resync.Progress) bool {
+				if p.Table == "public.b" {
+					migrate("TRUNCATE part", west)
+				}
+				return false
+			})
+			wantError(t, err, "a table was changed under it")
+			west.wantNoTakeOver()
+			converge(east, west)
+		},
+		"what would stop it is named before the region gives up its place": func(t *testing.T, east, west *region) {
+			replicate(items, east, west)
+			east.exec("INSERT INTO items VALUES ('a', 1), ('B', 2)")
+			west.follow(east)
+			east.dropSlots()
+			west.exec(`ALTER TABLE items SET UNLOGGED, ALTER shelf TYPE text COLLATE "en-x-icu"`)
+			west.awaitWait(east, follow.Schema, "is unlogged")
+			west.exec("ALTER TABLE items SET LOGGED")
+			west.awaitWait(east, follow.Schema, "public.items has the collation en-x-icu, and the primary's has C")
+			if west.read().Epoch != 1 {
+				t.Fatal("west has given up its history")
+			}
+			west.exec(`ALTER TABLE items ALTER shelf TYPE text COLLATE "POSIX"`)
+			converge(east, west)
 		},
 	})
 }

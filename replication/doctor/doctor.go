@@ -68,7 +68,7 @@ func Examine(ctx context.Context, dsn string, long time.Duration) ([]wire.Findin
 		return nil, err
 	}
 	defer db.Close()
-	for _, check := range []func(context.Context, *database.DB) error{r.nodes, r.backlog, r.tables, r.sequences, r.links, r.conflicts, r.transactions(long)} {
+	for _, check := range []func(context.Context, *database.DB) error{r.nodes, r.backlog, r.tables, r.owners, r.sequences, r.links, r.conflicts, r.transactions(long)} {
 		if err := check(ctx, db); err != nil {
 			return nil, fmt.Errorf("examine the schema roskva: %w", database.Explain(err))
 		}

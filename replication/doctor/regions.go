@@ -33,6 +33,21 @@ func (r *report) sequences(ctx context.Context, db *database.DB) error {
 	return err
 }
 
+func (r *report) owners(ctx context.Context, db *database.DB) error {
+	var (
+		owner, role, example string
+		count                int64
+	)
+	rows, _ := db.Control.Query(ctx, "SELECT * FROM roskva.lesser_owners() LIMIT 20")
+	_, err := pgx.ForEachRow(rows, []any{&owner, &role, &example, &count}, func() error {
+		r.warn("owners", "Trust "+owner+" as you do "+role+", or give the tables, and the functions that they call, to a role that you do.",
+			"%s owns %d replicated table(s), such as %s, and lacks the rights of Roskva's role %s, which runs their checks, defaults and "+
+				"index expressions in the other regions", owner, count, example, role)
+		return nil
+	})
+	return err
+}
+
 func (r *report) links(ctx context.Context, db *database.DB) error {
 	var peers int
 	err := db.Control.QueryRow(ctx, `SELECT greatest((SELECT count(*) FROM roskva.subscriptions), (SELECT count(*) FROM roskva.slots),

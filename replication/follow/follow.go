@@ -74,6 +74,7 @@ type Follower struct {
 	addressed bool // the subscription has Peer's DSN
 	unsettled int64
 	stall     stall
+	doubts    doubts
 }
 
 // wait is an error that says why the link waits.
@@ -156,6 +157,9 @@ func (f *Follower) tend(ctx context.Context, view View) error {
 	default:
 		if err = errors.Join(f.stand(ctx, here, there, true), f.handOver(ctx)); err == nil {
 			err = f.watch(ctx, view, here, there)
+		}
+		if err == nil {
+			err = f.checkTables(ctx, view)
 		}
 	}
 	return err

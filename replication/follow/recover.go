@@ -56,9 +56,23 @@ func (f *Follower) fit(ctx context.Context) error {
 	return err
 }
 
+// ready says why a resync would fail.
+func (f *Follower) ready(ctx context.Context) error {
+	if err := f.fit(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	obstacle, err := resync.Obstacle(ctx, f.DB, f.remote)
+	if obstacle != "" {
+		return waiting(Schema, true, "it cannot take the data of %s: %s", f.Peer.Name, obstacle)
+	}
+	return err
+}
+
 // resync copies the primary's data. Until the copy can begin, the database keeps its place in the history.
 func (f *Follower) resync(ctx context.Context, view View, why string) error {
-	if err := f.fit(ctx); err != nil {
+	if err := f.ready(ctx); err != nil {
 		return err
 	}
 	// Whoever finds the new link must not take it for one that has missed nothing.

@@ -15,8 +15,13 @@ import (
 	"github.com/roskva/roskva/replication/database"
 )
 
-// stepTimeout ends a step on a connection that has silently died.
-const stepTimeout = 10 * time.Minute
+const (
+	// stepTimeout ends a step on a connection that has silently died.
+	stepTimeout = 10 * time.Minute
+	// The primary's tables are tried lockTries times, lockPause apart, while a migration has one.
+	lockTries = 100
+	lockPause = 100 * time.Millisecond
+)
 
 // Progress says how far a resync is.
 type Progress struct {
@@ -53,6 +58,19 @@ func Misfit(ctx context.Context, db *database.DB, primary *pgx.Conn) (why string
 	return why, nil
 }
 
+// Obstacle says why a resync would fail although the tables fit, or returns "".
+func Obstacle(ctx context.Context, db *database.DB, primary *pgx.Conn) (why string, err error) {
+	var shared json.RawMessage
+	err = primary.QueryRow(ctx, "SELECT jsonb_agg(t) FROM (SELECT name, roskva.sorting_of(name::regclass) AS sorting FROM roskva.shared_tables()) t").Scan(&shared)
+	if err != nil {
+		return "", fmt.Errorf("list the primary's tables: %w", err)
+	}
+	if err := db.Control.QueryRow(ctx, "SELECT coalesce(roskva.first_obstacle($1), '')", shared).Scan(&why); err != nil {
+		return "", fmt.Errorf("check the tables: %w", err)
+	}
+	return why, nil
+}
+
 // Run makes the database's data that of primary, which leads epoch, after setting aside what only the database has. The link
 // from the primary must have been made before, and may start afterwards.
 func Run(ctx context.Context, db *database.DB, primary *pgx.Conn, epoch int64, report func(Progress)) error {
@@ -61,37 +79,56 @@ func Run(ctx context.Context, db *database.DB, primary *pgx.Conn, epoch int64, r
 		return err
 	}
 	defer local.Close(context.WithoutCancel(ctx))
-	var lock string
-	if err := primary.QueryRow(ctx, "SELECT roskva.lock_sql()").Scan(&lock); err != nil {
+	r := &run{local: local, report: report}
+	lock, err := r.lockSource(ctx, primary)
+	if err != nil {
+		return fmt.Errorf("lock the primary's tables: %w", err)
+	}
+	defer r.source.Rollback(ctx) //nolint:errcheck // It has only read, and a failure closes the connection.
+	var (
+		tables []table
+		point  json.RawMessage
+	)
+	if err := bounded(ctx, func(ctx context.Context) (err error) {
+		tables, point, err = r.begin(ctx, lock, epoch)
+		return err
+	}); err != nil {
 		return err
 	}
-	return pgx.BeginTxFunc(ctx, primary, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(source pgx.Tx) error {
-		r := &run{source: source, local: local, report: report}
-		var (
-			tables []table
-			point  json.RawMessage
-		)
-		if err := bounded(ctx, func(ctx context.Context) (err error) {
-			tables, point, err = r.begin(ctx, lock, epoch)
-			return err
-		}); err != nil {
-			return err
+	for _, t := range tables {
+		if err := r.copy(ctx, t); err != nil {
+			return fmt.Errorf("copy %s: %w", t.Name, err)
 		}
-		for _, t := range tables {
-			if err := r.copy(ctx, t); err != nil {
-				return fmt.Errorf("copy %s: %w", t.Name, err)
-			}
-		}
-		return r.exec(ctx, "SELECT roskva.finish_resync($1, $2)", r.name, point)
-	})
+	}
+	return r.exec(ctx, "SELECT roskva.finish_resync($1, $2)", r.name, point)
 }
 
-// begin takes the snapshot, and has the database give up its place in the history and replicate the same tables.
-func (r *run) begin(ctx context.Context, lock string, epoch int64) (tables []table, point json.RawMessage, err error) {
-	// LOCK takes no snapshot, so the tables are safe from before there is one.
-	if _, err := r.source.Exec(ctx, lock+"; SELECT roskva.pin(true)"); err != nil {
-		return nil, nil, err
+// lockSource begins the transaction in the primary, and returns the statement by which it has locked the tables.
+func (r *run) lockSource(ctx context.Context, primary *pgx.Conn) (lock string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	for try := 1; ; try++ {
+		if err := primary.QueryRow(ctx, "SELECT roskva.lock_sql()").Scan(&lock); err != nil {
+			return "", err
+		}
+		if r.source, err = primary.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}); err != nil {
+			return "", err
+		}
+		// LOCK takes no snapshot, so the tables are safe from before there is one. A later wait, for an index or a
+		// sequence, ends well within deadlock_timeout.
+		if _, err = r.source.Exec(ctx, "SET LOCAL lock_timeout = '250ms'; "+lock+"; SELECT roskva.pin(true)"); err == nil {
+			return lock, nil
+		}
+		const lockNotAvailable = "55P03"
+		if r.source.Rollback(ctx) != nil || database.SQLState(err) != lockNotAvailable || try == lockTries {
+			return "", err
+		}
+		time.Sleep(lockPause)
 	}
+}
+
+// begin has the database give up its place in the history, and replicate the same tables as the primary.
+func (r *run) begin(ctx context.Context, lock string, epoch int64) (tables []table, point json.RawMessage, err error) {
 	var holdings json.RawMessage
 	err = r.source.QueryRow(ctx, "SELECT roskva.resync_point(), roskva.holdings() FROM roskva.epoch WHERE epoch = $1 AND ours AND roskva.lock_sql() = $2",
 		epoch, lock).Scan(&point, &holdings)

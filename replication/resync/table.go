@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/roskva/roskva/replication/database"
 )
 
 const (
@@ -15,6 +17,8 @@ const (
 	// pageRanges are compared in one step, and runRanges at the most are copied at once.
 	pageRanges = 64
 	runRanges  = 16
+	// clearRows of a range are deleted in one transaction.
+	clearRows = 10_000
 	// batchBytes of rows are held in memory, and one row more.
 	batchBytes = 4 << 20
 )
@@ -111,10 +115,32 @@ func compare(ctx context.Context, tx pgx.Tx, t table, after *string, spans []spa
 	return same, err
 }
 
+// clear deletes the database's rows in a range, which may be any number. Between chunks it commits, so that a resync that
+// is broken off keeps what it has done, and looks to the source, which must neither sit idle nor hold up a migration.
+func (r *run) clear(ctx context.Context, tx pgx.Tx, t table, after, upto *string) error {
+	for {
+		var reached *string
+		err := tx.QueryRow(ctx, "SELECT roskva.clear_range($1, $2, $3, $4, $5)", t.Name, t.Columns, after, upto, clearRows).Scan(&reached)
+		if err != nil || reached == nil {
+			return err
+		}
+		after = reached
+		if _, err := tx.Exec(ctx, "COMMIT AND CHAIN; "+database.Patient); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, "SELECT roskva.resume_resync($1)", r.name); err != nil {
+			return err
+		}
+		if _, err := r.source.Exec(ctx, "SELECT roskva.give_way()"); err != nil {
+			return err
+		}
+	}
+}
+
 // replace puts the primary's rows in place of the database's, in spans that follow each other.
 func (r *run) replace(ctx context.Context, tx pgx.Tx, t table, after *string, spans []span, yield bool) (whole bool, err error) {
 	upto := spans[len(spans)-1].Upto
-	if _, err := tx.Exec(ctx, "SELECT roskva.clear_range($1, $2, $3, $4)", t.Name, t.Columns, after, upto); err != nil {
+	if err := r.clear(ctx, tx, t, after, upto); err != nil {
 		return false, err
 	}
 	var (

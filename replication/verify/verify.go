@@ -29,7 +29,15 @@ const (
 // Compare compares the databases at the two DSNs. The region must get all that the primary had at the start; it tries
 // for wait, and then says what stands in the way.
 func Compare(ctx context.Context, primaryDSN, regionDSN string, wait time.Duration) wire.Comparison {
-	c := comparer{primaryDSN: primaryDSN, regionDSN: regionDSN}
+	return (&comparer{primaryDSN: primaryDSN, regionDSN: regionDSN}).compare(ctx, wait)
+}
+
+// CompareTable is Compare for one table. If the two differ in its layout, it says only that, and reads no row.
+func CompareTable(ctx context.Context, primaryDSN, regionDSN, table string, wait time.Duration) wire.Comparison {
+	return (&comparer{primaryDSN: primaryDSN, regionDSN: regionDSN, only: table}).compare(ctx, wait)
+}
+
+func (c *comparer) compare(ctx context.Context, wait time.Duration) wire.Comparison {
 	for giveUp := time.Now().Add(wait); ; {
 		found, err := c.attempt(ctx)
 		if err == nil {
@@ -47,6 +55,7 @@ func Compare(ctx context.Context, primaryDSN, regionDSN string, wait time.Durati
 
 type comparer struct {
 	primaryDSN, regionDSN string
+	only                  string // the one table to compare, if any
 	since                 string // the primary's snapshot at the start
 
 	// These are of one attempt.
@@ -74,11 +83,17 @@ func (c *comparer) attempt(ctx context.Context) (found wire.Comparison, err erro
 		return found, err
 	}
 
+	if c.only != "" {
+		for _, s := range []*side{c.primary, c.region} {
+			s.tables = slices.DeleteFunc(s.tables, func(t table) bool { return t.name != c.only })
+		}
+	}
+
 	found = wire.Comparison{InFlight: len(c.inFlight), Differences: []wire.Difference{}}
 	for _, ours := range c.primary.tables {
 		difference := wire.Difference{Table: ours.name}
 		var columns []string
-		if difference.Layout, columns = compareLayouts(ours, c.region.table(ours.name)); columns != nil {
+		if difference.Layout, columns = compareLayouts(ours, c.region.table(ours.name)); columns != nil && (c.only == "" || difference.Layout == nil) {
 			rows, err := c.compareRows(ctx, &difference, columns)
 			if err != nil {
 				return found, err

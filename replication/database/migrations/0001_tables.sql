@@ -105,6 +105,10 @@ CREATE FUNCTION roskva.gap_ahead() RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 
 -- Its data has holes, so the region must not take over.
 CREATE FUNCTION roskva.gap_within() RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 2;
 
+-- Replicated tables that were dropped here while the region followed. It must not take over until each has been copied
+-- again, or is known to be gone from the primary too.
+CREATE TABLE roskva.lost (name text PRIMARY KEY);
+
 -- What the failover rules remember in this region: the routing table and the promises. One row.
 CREATE TABLE roskva.ledger (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),

@@ -79,7 +79,7 @@ CREATE FUNCTION roskva.read_ledger(
 ) LANGUAGE sql STABLE AS $$
     SELECT l.revision, l.record, clock_timestamp(), roskva.this_run(), r.last_value <> roskva.this_run(),
            e.timeline IS DISTINCT FROM roskva.timeline(),
-           CASE WHEN g.last_value = roskva.gap_within() OR e.resync IS NOT NULL THEN 0 ELSE e.epoch END,
+           CASE WHEN g.last_value = roskva.gap_within() OR e.resync IS NOT NULL OR EXISTS (SELECT FROM roskva.lost) THEN 0 ELSE e.epoch END,
            e.ours, e.revision, e.mark, coalesce(pg_snapshot_xmin(e.snapshot)::text::bigint, 0),
            CASE WHEN e.epoch = 0 OR e.resync IS NOT NULL THEN 0 ELSE pg_snapshot_xmax(e.snapshot)::text::bigint END,
            CASE WHEN (gate & roskva.no_deadline()) >= roskva.no_deadline() - 1 THEN 'infinity'

@@ -91,7 +91,7 @@ BEGIN
     -- As for a heartbeat, the snapshot is taken before this transaction has an id.
     SELECT jsonb_build_object('snapshot', pg_current_snapshot()::text, 'cut', roskva.holdings()), epoch INTO detail, former FROM roskva.epoch;
     UPDATE roskva.ledger SET revision = revision + 1
-    WHERE revision = p_revision AND EXISTS (
+    WHERE revision = p_revision AND NOT EXISTS (SELECT FROM roskva.lost) AND EXISTS (
         SELECT FROM roskva.epoch, roskva.gap WHERE epoch < p_epoch AND NOT ours AND resync IS NULL AND last_value < roskva.gap_within());
     IF NOT FOUND THEN
         RETURN false;

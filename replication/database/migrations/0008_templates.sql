@@ -33,12 +33,8 @@ $$;
 CREATE VIEW roskva.columns AS
 SELECT attrelid::regclass AS relation, attname::text AS name, attnum, atttypid FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped;
 
--- Refuses a template that is malformed or names no column of the table. Returns it with the columns' exact names.
-CREATE FUNCTION roskva.check_template(p_table regclass, p_template text) RETURNS text LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    part    record;
-    matches text[];
-    exact   text := '';
+-- Returns a template as it is, unless it is malformed.
+CREATE FUNCTION roskva.well_formed(p_table regclass, p_template text) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF p_template IS NULL OR p_template !~ '^(\{\{|\}\}|\{[^{}]+\}|[^{}])+$' OR p_template ~ '^_|[\u0001-\u001f\u007f-\u009f]'
        OR octet_length(p_template) > 500 THEN
@@ -46,7 +42,17 @@ BEGIN
             HINT = 'Write an id with columns in braces, such as orders/{id}, and double a brace that is meant as it stands. '
                    'A template has up to 500 bytes and no control character, and does not start with _.';
     END IF;
-    FOR part IN SELECT * FROM roskva.template_parts(p_template) ORDER BY n LOOP
+    RETURN p_template;
+END $$;
+
+-- Refuses a template that is malformed or names no column of the table. Returns it with the columns' exact names.
+CREATE FUNCTION roskva.check_template(p_table regclass, p_template text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    part    record;
+    matches text[];
+    exact   text := '';
+BEGIN
+    FOR part IN SELECT * FROM roskva.template_parts(roskva.well_formed(p_table, p_template)) ORDER BY n LOOP
         IF part.literal IS NOT NULL THEN
             exact := exact || roskva.template_literal(part.literal);
             CONTINUE;
@@ -106,14 +112,26 @@ CREATE FUNCTION roskva.pinned_settings() RETURNS text LANGUAGE sql STABLE AS $$
     SELECT 'SET search_path = pg_catalog, pg_temp ' || string_agg(format('SET %s = %L', name, value), ' ') FROM roskva.pinned;
 $$;
 
+-- Refuses a session that may not put a trigger on the table. It is for functions that run as Roskva's role, where
+-- current_user is no longer the caller.
+CREATE FUNCTION roskva.check_caller(p_table regclass) RETURNS void LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    caller name := coalesce(nullif(current_setting('role'), 'none'), session_user);
+BEGIN
+    IF (pg_has_role(caller, current_user, 'MEMBER') OR has_table_privilege(caller, p_table, 'TRIGGER')) IS NOT TRUE THEN
+        RAISE insufficient_privilege USING MESSAGE = format('the role %I may not put a trigger on %s', caller, p_table),
+            HINT = format('As its owner, run: GRANT TRIGGER ON %s TO %I', p_table, caller);
+    END IF;
+END $$;
+
 -- Returns the trigger function for the templates, which it makes if need be. That runs as Roskva's role, so that the
 -- application's roles need no grant, and does nothing but append: a touch, or for a replicated table the row with its
 -- ids. Its first two lines are the record of the tracking. Its name comes from its text, so no caller can change one
--- that is in use.
+-- that is in use. A template may name a column that is missing, since a region takes the primary's as they are.
 CREATE FUNCTION roskva.toucher(p_table regclass, p_templates text[], p_replicates boolean) RETURNS regproc
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
-    templates text[] := ARRAY(SELECT roskva.check_template(p_table, template) FROM unnest(p_templates) template);
+    templates text[] := ARRAY(SELECT roskva.well_formed(p_table, template) FROM unnest(p_templates) template);
     -- The insert stands outside the block that catches errors, so that it starts no subtransaction with an id of its own.
     body text := format($body$-- %s
 -- %s
@@ -148,10 +166,12 @@ END$body$, to_json(templates), CASE WHEN p_replicates THEN 'replicates' ELSE 'si
     settings text := 'SET search_path = pg_catalog, pg_temp';
     name     text;
 BEGIN
+    PERFORM roskva.check_caller(p_table);
     -- An id must not depend on the writer's session. Each setting costs time, so only such types pay for them.
     IF EXISTS (SELECT FROM unnest(templates) template, roskva.template_parts(template) part
-               JOIN roskva.columns c ON c.relation = p_table AND c.name = part.column_name JOIN pg_type t ON t.oid = c.atttypid
-               WHERE t.typcategory NOT IN ('S', 'E', 'B') AND t.typname NOT IN ('int2', 'int4', 'int8', 'numeric', 'uuid')) THEN
+               LEFT JOIN roskva.columns c ON c.relation = p_table AND c.name = part.column_name LEFT JOIN pg_type t ON t.oid = c.atttypid
+               WHERE part.column_name IS NOT NULL
+                 AND (t.typcategory IN ('S', 'E', 'B') OR t.typname IN ('int2', 'int4', 'int8', 'numeric', 'uuid')) IS NOT TRUE) THEN
         settings := roskva.pinned_settings();
     END IF;
     name := 'roskva.touch_' || left(encode(sha256(convert_to(p_table::text || settings || body, 'UTF8')), 'hex'), 24);

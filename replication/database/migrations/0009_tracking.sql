@@ -24,53 +24,78 @@ FROM part JOIN pg_class c ON c.oid = member LEFT JOIN pg_trigger t ON t.tgrelid 
 
 -- Rows also change with no trigger firing: a partition is attached, detached or truncated, the trigger is disabled for
 -- a while, or the table is dropped or comes back from a dump. Each changes a table's shape.
+--
+-- A replicated table also has a layout: its name, its key, and the transaction that last altered each column. A change
+-- to that may leave the regions with different rows, as by a default of now(), so they compare the table afterwards.
 CREATE TABLE roskva.shapes (
-    relation oid PRIMARY KEY,
-    patterns text[] NOT NULL,
-    shape    jsonb NOT NULL
+    relation   oid PRIMARY KEY,
+    name       text NOT NULL,
+    replicates boolean NOT NULL,
+    patterns   text[] NOT NULL,
+    shape      jsonb NOT NULL,
+    layout     text,
+    -- Names the last change of layout. It is NULL if there was none since the table became replicated.
+    altered    uuid
 );
 
 CREATE VIEW roskva.shapes_now AS
-SELECT t.relation::oid, roskva.template_patterns(t.templates) AS patterns, s.shape
+SELECT t.relation::oid, name, t.replicates, roskva.template_patterns(t.templates) AS patterns, s.shape,
+       CASE WHEN t.replicates THEN concat_ws(' ', name,
+           (SELECT indkey::text FROM pg_index WHERE indrelid = t.relation AND indisprimary),
+           (SELECT string_agg(xmin::text, ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = t.relation AND attnum > 0)) END AS layout
 FROM roskva.tracked t JOIN (
     -- A TRUNCATE of the table itself fires its trigger, so its own file is left out.
     SELECT root, jsonb_object_agg(member::oid, concat_ws(' ', trigger_xid, CASE WHEN member <> root THEN relfilenode END)) AS shape
     FROM roskva.tracked_parts GROUP BY root
-) s ON s.root = t.relation;
+) s ON s.root = t.relation
+JOIN pg_class c ON c.oid = t.relation JOIN pg_namespace n ON n.oid = c.relnamespace, format('%I.%I', n.nspname, c.relname) name;
 
--- Sweeps each table whose shape has changed, other than by a new partition that is empty.
-CREATE FUNCTION roskva.check_shapes() RETURNS void LANGUAGE plpgsql SET lock_timeout = '100ms' SET jit = off AS $$
+-- Sweeps each table whose shape has changed, other than by a new partition that is empty, and notes changes of layout.
+CREATE FUNCTION roskva.check_shapes() RETURNS void
+LANGUAGE plpgsql SET lock_timeout = '100ms' SET jit = off SET quote_all_identifiers = off AS $$
 DECLARE
     change record;
 BEGIN
     FOR change IN
-        SELECT relation, was.shape AS was, was.patterns AS old_patterns, now.shape, now.patterns
+        SELECT relation, was.shape AS was, was.patterns AS old_patterns, was.name AS old_name, was.replicates AS replicated,
+               now.name, now.replicates, now.patterns, now.shape, now.layout,
+               CASE WHEN was.layout IS DISTINCT FROM now.layout THEN gen_random_uuid() ELSE was.altered END AS altered
         FROM roskva.shapes was FULL JOIN roskva.shapes_now now USING (relation)
-        WHERE was.shape IS DISTINCT FROM now.shape
+        WHERE (was.shape, was.layout) IS DISTINCT FROM (now.shape, now.layout)
     LOOP
         BEGIN
             IF change.shape IS NULL OR NOT change.shape @> change.was OR EXISTS (
                 SELECT FROM jsonb_object_keys(change.shape) member WHERE CASE WHEN NOT change.was ? member THEN pg_relation_size(member::oid) > 0 END
             ) THEN
                 INSERT INTO roskva.touches (patterns) VALUES (coalesce(change.patterns, change.old_patterns));
-                PERFORM roskva.copy_again(relation) FROM roskva.tracked WHERE relation = change.relation AND replicates;
+                IF change.replicates THEN
+                    PERFORM roskva.copy_again(change.relation);
+                ELSIF change.replicated THEN
+                    PERFORM roskva.lose_table(change.old_name);
+                END IF;
             END IF;
             DELETE FROM roskva.shapes WHERE relation = change.relation;
-            INSERT INTO roskva.shapes SELECT change.relation, change.patterns, change.shape WHERE change.shape IS NOT NULL
-            ON CONFLICT DO NOTHING;
-        EXCEPTION WHEN lock_not_available THEN
-            NULL; -- A migration is under way, and the next check sees its outcome.
+            INSERT INTO roskva.shapes SELECT change.relation, change.name, change.replicates, change.patterns, change.shape, change.layout, change.altered
+            WHERE change.shape IS NOT NULL ON CONFLICT DO NOTHING;
+        EXCEPTION WHEN lock_not_available OR read_only_sql_transaction THEN
+            NULL; -- A migration is under way or the fence is closed, and a later check sees the outcome.
         END;
     END LOOP;
 END $$;
 
 -- Records that a table has been tracked or untracked, and drops the trigger functions that it has left unused.
 CREATE FUNCTION roskva.note_tracking(p_table regclass, p_former regproc) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 BEGIN
-    -- A new trigger on a replicated table comes with an entry that says whether it must be copied.
-    DELETE FROM roskva.shapes WHERE relation = p_table AND NOT EXISTS (SELECT FROM roskva.tracked WHERE relation = p_table AND NOT replicates);
+    PERFORM roskva.check_caller(p_table);
+    DELETE FROM roskva.shapes s WHERE relation = p_table
+      AND NOT EXISTS (SELECT FROM roskva.tracked t WHERE t.relation = p_table AND t.replicates = s.replicates);
+    -- A new trigger on a replicated table comes with an entry that says whether it must be copied. A change of layout is
+    -- left for check_shapes to find.
+    INSERT INTO roskva.shapes SELECT * FROM roskva.shapes_now WHERE relation = p_table AND replicates
+    ON CONFLICT (relation) DO UPDATE SET patterns = excluded.patterns, shape = excluded.shape;
     INSERT INTO roskva.shapes SELECT * FROM roskva.shapes_now WHERE relation = p_table ON CONFLICT DO NOTHING;
+    DELETE FROM roskva.lost WHERE name IN (SELECT name FROM roskva.shapes WHERE relation = p_table AND replicates);
     IF EXISTS (SELECT FROM roskva.touchers WHERE function = p_former) AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = p_former) THEN
         EXECUTE format('DROP FUNCTION %s', p_former);
     END IF;

@@ -56,6 +56,7 @@ DECLARE
     templates text[] := (SELECT t.templates FROM roskva.tracked t WHERE relation = p_table AND replicates);
     empty     boolean;
 BEGIN
+    PERFORM roskva.check_caller(p_table);
     IF templates IS NOT NULL THEN
         EXECUTE format('SELECT NOT EXISTS (SELECT FROM %s) AND current_setting(''transaction_isolation'') = ''read committed''', p_table) INTO empty;
     END IF;
@@ -69,11 +70,55 @@ END $$;
 CREATE FUNCTION roskva.copy_again(p_table regclass) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF roskva.follows() THEN
+        -- A resync that is under way may be past the table, and would close the gap. Under another name it cannot finish.
+        UPDATE roskva.epoch SET resync = CASE WHEN resync IS NOT NULL THEN gen_random_uuid() END;
         PERFORM setval('roskva.gap', roskva.gap_within());
     ELSE
         PERFORM roskva.declare_table(p_table, false);
     END IF;
 END $$;
+
+-- Deals with a replicated table that has been dropped, or has lost its trigger. Another that is replicated under its name
+-- has come with an entry, or else counts as altered.
+CREATE FUNCTION roskva.lose_table(p_name text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    -- No table may become replicated between this look and the commit.
+    LOCK TABLE roskva.shapes IN SHARE ROW EXCLUSIVE MODE NOWAIT;
+    IF EXISTS (SELECT FROM roskva.shapes_now WHERE name = p_name AND replicates) OR NOT EXISTS (SELECT FROM pg_publication WHERE pubname = 'roskva') THEN
+        RETURN;
+    ELSIF roskva.follows() THEN
+        INSERT INTO roskva.lost SELECT name FROM roskva.shapes WHERE name = p_name AND replicates ON CONFLICT DO NOTHING;
+    ELSE
+        INSERT INTO roskva.log (epoch, origin, kind, id, detail) SELECT roskva.admit(), number, 'table', p_name, '{}' FROM roskva.region;
+    END IF;
+END $$;
+
+-- For each peer and table, the last changes of layout there and here after which the two were found to have the same rows.
+CREATE TABLE roskva.compared (peer integer, name text, stamp text NOT NULL, PRIMARY KEY (peer, name));
+
+-- The replicated tables, as {name: the last change of layout}.
+CREATE FUNCTION roskva.alterations() RETURNS jsonb LANGUAGE sql STABLE AS $$
+    SELECT coalesce(jsonb_object_agg(name, altered), '{}') FROM roskva.shapes WHERE replicates;
+$$;
+
+-- The tables that are to be compared with those of a peer that has p_alterations.
+CREATE FUNCTION roskva.to_compare(p_peer integer, p_alterations jsonb) RETURNS TABLE (name text, stamp text) LANGUAGE sql STABLE AS $$
+    SELECT key, concat(theirs.value, '/', ours.value) FROM jsonb_each_text(p_alterations) theirs JOIN jsonb_each_text(roskva.alterations()) ours USING (key)
+    WHERE coalesce(theirs.value, ours.value) IS NOT NULL
+    EXCEPT SELECT name, stamp FROM roskva.compared WHERE peer = p_peer ORDER BY 1;
+$$;
+
+CREATE FUNCTION roskva.note_compared(p_peer integer, p_name text, p_stamp text) RETURNS void LANGUAGE sql AS $$
+    DELETE FROM roskva.compared WHERE (peer, name) = (p_peer, p_name) OR name NOT IN (SELECT name FROM roskva.shapes);
+    INSERT INTO roskva.compared VALUES (p_peer, p_name, p_stamp) ON CONFLICT DO NOTHING;
+$$;
+
+-- The owners of replicated tables that could not act as Roskva's role, if it did not run their expressions in the other regions.
+CREATE FUNCTION roskva.lesser_owners() RETURNS TABLE (owner text, role text, example text, tables bigint) LANGUAGE sql STABLE SET jit = off AS $$
+    SELECT c.relowner::regrole::text, l.relowner::regrole::text, min(root::text), count(DISTINCT root)
+    FROM roskva.tracked JOIN roskva.tracked_parts ON root = relation JOIN pg_class c ON c.oid = member, pg_class l
+    WHERE replicates AND l.oid = 'roskva.log'::regclass AND NOT pg_has_role(c.relowner, l.relowner, 'MEMBER') GROUP BY 1, 2 ORDER BY 1;
+$$;
 
 -- Applies an entry of declare_table. A table becomes replicated here only together with its rows, so that a region that
 -- takes over never passes rows of its own off as the history.
@@ -85,6 +130,9 @@ DECLARE
 BEGIN
     IF NOT p_detail ? 'templates' THEN
         PERFORM roskva.drop_triggers(target, '5 seconds') WHERE replicated;
+        -- The table may have been dropped here before the entry came.
+        DELETE FROM roskva.shapes WHERE name = p_table AND replicates AND relation NOT IN (SELECT relation FROM roskva.tracked);
+        DELETE FROM roskva.lost WHERE name = p_table;
         RETURN;
     ELSIF target IS NULL THEN
         RAISE undefined_table USING MESSAGE = format('roskva: this region cannot take a row: it lacks the table %s', p_table);

@@ -21,6 +21,39 @@ CREATE FUNCTION roskva.first_misfit(p_tables jsonb) RETURNS text LANGUAGE sql ST
     WHERE why IS NOT NULL LIMIT 1;
 $$;
 
+-- Names the collations of a table's key, or is NULL if it has none.
+CREATE FUNCTION roskva.sorting_of(p_table regclass) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT string_agg(CASE collprovider WHEN 'd' THEN coalesce(to_jsonb(d) ->> 'datlocale', to_jsonb(d) ->> 'daticulocale', datcollate) ELSE collname END,
+                      ', ' ORDER BY attname)
+    FROM pg_attribute JOIN pg_collation c ON c.oid = attcollation JOIN pg_database d ON datname = current_database()
+    WHERE attrelid = p_table AND attname = ANY (roskva.key_of(p_table));
+$$;
+
+-- One spelling for the names that a collation has on different systems.
+CREATE FUNCTION roskva.plain_sorting(p_sorting text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN regexp_replace(regexp_replace(lower(p_sorting), '\.utf-?8', '', 'g'), '\m(posix|ucs_basic|pg_c_utf8)\M', 'c', 'g');
+
+-- Says what else would stop a resync from a database with those tables, each with its sorting, or NULL. They must fit.
+CREATE FUNCTION roskva.first_obstacle(p_tables jsonb) RETURNS text LANGUAGE plpgsql STABLE SET jit = off AS $$
+DECLARE
+    t    record;
+    hint text;
+BEGIN
+    FOR t IN SELECT name, sorting AS theirs, roskva.sorting_of(to_regclass(name)) AS ours
+             FROM jsonb_to_recordset(p_tables) x (name text, sorting text) WHERE NOT starts_with(name, 'roskva.') LOOP
+        PERFORM roskva.plan_replicating(to_regclass(t.name));
+        -- A range of keys must mean the same rows in both.
+        IF roskva.plain_sorting(t.ours) <> roskva.plain_sorting(t.theirs) THEN
+            RETURN format('the key of its table %s has the collation %s, and the primary''s has %s. Give its columns the same COLLATE in every region',
+                          t.name, t.ours, t.theirs);
+        END IF;
+    END LOOP;
+    RETURN NULL;
+EXCEPTION WHEN invalid_table_definition OR insufficient_privilege THEN
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    RETURN concat_ws('. ', SQLERRM, nullif(rtrim(hint, '.'), ''));
+END $$;
+
 -- What status shows of the links and the data. The Go type link.Survey explains the columns.
 CREATE FUNCTION roskva.survey_links(p_named integer, OUT retained jsonb, OUT conflicts bigint, OUT unreplicated text[], OUT unreplicated_count integer)
 LANGUAGE plpgsql SET jit = off AS $$
@@ -97,11 +130,19 @@ BEGIN
     RETURN QUERY EXECUTE format('SELECT %s, %s FROM %s t WHERE %s ORDER BY %s', s.bound, s.image, p_table, s.within, s.key) USING p_after, p_upto;
 END $$;
 
-CREATE FUNCTION roskva.clear_range(p_table text, p_columns text[], p_after text, p_upto text) RETURNS void LANGUAGE plpgsql AS $$
+-- Deletes the first p_rows rows of a range. It returns the bound that it got to, or NULL if there were fewer.
+CREATE FUNCTION roskva.clear_range(p_table text, p_columns text[], p_after text, p_upto text, p_rows integer) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    s record := roskva.range_sql(p_table, p_columns, CASE WHEN p_after IS NOT NULL THEN '$1' END, CASE WHEN p_upto IS NOT NULL THEN '$2' END);
+    s       record := roskva.range_sql(p_table, p_columns, CASE WHEN p_after IS NOT NULL THEN '$1' END, CASE WHEN p_upto IS NOT NULL THEN '$2' END);
+    reached text;
 BEGIN
-    EXECUTE format('DELETE FROM %s t WHERE %s', p_table, s.within) USING p_after, p_upto;
+    EXECUTE format('SELECT %s FROM %s t WHERE %s ORDER BY %s OFFSET $3 - 1 LIMIT 1', s.bound, p_table, s.within, s.key)
+    INTO reached USING p_after, p_upto, p_rows;
+    IF reached IS NOT NULL THEN
+        s := roskva.range_sql(p_table, p_columns, CASE WHEN p_after IS NOT NULL THEN '$1' END, '$2');
+    END IF;
+    EXECUTE format('DELETE FROM %s t WHERE %s', p_table, s.within) USING p_after, coalesce(reached, p_upto);
+    RETURN reached;
 END $$;
 
 -- Inserts rows. With p_yield it returns false, and inserts none, if a row that is yet to be replaced has one of their
@@ -120,8 +161,9 @@ EXCEPTION WHEN unique_violation OR exclusion_violation THEN
 END $$;
 
 -- Keeps the shared tables from being rewritten, which would make them look empty to the snapshot that is taken next.
+-- To wait for one while it holds another could deadlock a migration.
 CREATE FUNCTION roskva.lock_sql() RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT format('LOCK TABLE %s IN ACCESS SHARE MODE', string_agg(name, ', ')) FROM roskva.shared_tables();
+    SELECT format('LOCK TABLE %s IN ACCESS SHARE MODE NOWAIT', string_agg(name, ', ')) FROM roskva.shared_tables();
 $$;
 
 -- Those locks would hold up a migration, and the application behind it. The reader gives way instead.
@@ -169,7 +211,7 @@ CREATE FUNCTION roskva.resume_resync(p_name uuid) RETURNS void LANGUAGE plpgsql 
 BEGIN
     PERFORM pg_advisory_xact_lock_shared(roskva.fence_lock());
     IF NOT EXISTS (SELECT FROM roskva.epoch WHERE resync = p_name) THEN
-        RAISE EXCEPTION 'another node has taken the resync over';
+        RAISE EXCEPTION 'another node has taken the resync over, or a table was changed under it';
     END IF;
     -- The last transaction's commit makes all of them durable.
     PERFORM roskva.as_link(true), set_config('synchronous_commit', 'off', true);
@@ -189,7 +231,7 @@ BEGIN
         (p.epoch, p.cut, p.snapshot, p.mark, p.revision, p.signalled_epoch, p.signalled, pg_snapshot_xmax(p.snapshot), true, NULL)
     FROM jsonb_populate_record(NULL::roskva.epoch, p_point) p WHERE e.resync = p_name AND e.epoch = p.epoch;
     IF NOT FOUND THEN
-        RAISE EXCEPTION 'another node has taken the resync over, or another epoch has begun';
+        RAISE EXCEPTION 'another node has taken the resync over, a table was changed under it, or another epoch has begun';
     END IF;
     PERFORM roskva.raise_sequences(p_point -> 'sequences'), roskva.reset_feed(), setval('roskva.gap', 0);
 END $$;
