@@ -218,6 +218,8 @@ func TestStrandedSQL(t *testing.T) {
 				INSERT INTO customers (email) VALUES ('taken'); INSERT INTO orders (customer) VALUES (4)`)
 			before := west.rows("TABLE customers") + west.rows("TABLE orders")
 			converge(west, east)
+			west.publishRows()
+			signalled := west.get("customers/5").Version
 			if !replay {
 				wantOutcomes(t, west.settle(false), 0, 0, 7)
 				if after := west.rows("TABLE customers") + west.rows("TABLE orders"); after != before {
@@ -238,7 +240,7 @@ func TestStrandedSQL(t *testing.T) {
 			converge(west, east)
 			east.wantRows("TABLE customers", "(1000006,taken,0) (2,2,20) (4,4,0) (5,5,0) (6,new,1)")
 			east.wantRows("TABLE orders", "(1000003,4,) (2,4,) (3,6,first)")
-			if west.get("customers/5").Version == 0 {
+			if west.publishRows(); west.get("customers/5").Version == signalled {
 				t.Error("the id of a parked row was not published")
 			}
 			_, err := east.db.Users.Exec(t.Context(), "DELETE FROM orders")

@@ -61,8 +61,7 @@ func (d Desk) Resolve(ctx context.Context, order Order) (done wire.Resolved, err
 }
 
 // begin undoes the application's defaults, as the pools do for their sessions.
-const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
-	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; " + database.Patient
 
 func allParked(ctx context.Context, conn *pgx.Conn, ids []string) error {
 	if i := slices.IndexFunc(ids, func(id string) bool { return !isID(id) }); i >= 0 {
@@ -94,7 +93,7 @@ func explain(id string, err error) *wire.Problem {
 		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%s stays parked: another transaction holds what it needs; try again", id)
 	case state == notInPrerequisiteState:
 		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%s cannot be resolved: %v", id, database.Explain(err))
-	case inClass("22") || inClass("23") || inClass("42") || inClass("P0"): // bad data, constraints, names and rights; raised by a function
+	case state != "" && !slices.ContainsFunc([]string{"08", "40", "53", "57", "58", "XX"}, inClass): // Those are troubles of the server's.
 		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
 			"%s stays parked, and nothing of it is written: %v. Mend that and apply it again, or discard it", id, database.Explain(err))
 	}

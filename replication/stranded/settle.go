@@ -15,6 +15,7 @@ const (
 	pruneChunk = 5000
 	// stepTimeout ends a call on a connection that has silently died.
 	stepTimeout = 10 * time.Minute
+	begin       = "BEGIN ISOLATION LEVEL READ COMMITTED; " + database.Patient
 )
 
 // Policy says which stranded transactions may be replayed.
@@ -58,10 +59,10 @@ func Prune(ctx context.Context, db *database.DB) error {
 	return nil
 }
 
-func step[T any](ctx context.Context, db *database.DB, result *T, sql string, args ...any) (err error) {
+func step[T any](ctx context.Context, db *database.DB, result *T, sql string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	rows, _ := db.Users.Query(ctx, sql, args...)
-	*result, err = pgx.CollectOneRow(rows, pgx.RowTo[T])
-	return err
+	return pgx.BeginTxFunc(ctx, db.Users, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
+		return tx.QueryRow(ctx, sql, args...).Scan(result)
+	})
 }

@@ -78,7 +78,11 @@ func (p *Publisher) Drain(ctx context.Context) error {
 func (p *Publisher) collect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, collectTimeout)
 	defer cancel()
-	if _, err := p.cfg.DB.Control.Exec(ctx, "SELECT roskva.collect_rows()"); err != nil {
+	// A batch is one transaction, and one round trip.
+	var batch pgx.Batch
+	batch.Queue(database.Patient)
+	batch.Queue("SELECT roskva.collect_rows()")
+	if err := p.cfg.DB.Control.SendBatch(ctx, &batch).Close(); err != nil {
 		return fmt.Errorf("collect the ids of replicated rows: %w", err)
 	}
 	return nil

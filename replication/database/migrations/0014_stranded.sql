@@ -3,7 +3,7 @@
 
 -- Stranded transactions, until their outcome is safe in the history: this region's own, and those handed over to it.
 -- An API request counts as a transaction. Its steps are its entries, with rows summed up by key; one of kind touch has
--- only ids to signal, and as its columns the patterns.
+-- only ids to signal, or as its columns the patterns.
 CREATE TABLE roskva.stranded (
     txn     text COLLATE "C",
     step    integer,
@@ -25,7 +25,15 @@ CREATE TABLE roskva.stranded (
     PRIMARY KEY (txn, step)
 );
 CREATE INDEX ON roskva.stranded (epoch, place, txn) WHERE step = 1;
-CREATE INDEX ON roskva.stranded (version) WHERE version IS NOT NULL;
+
+-- The versions that settling has given, each with the one that it stands for: the stranded version if it replayed that,
+-- and else the one that the object had. They stay in this database. Where one is missing, the object counts as changed.
+CREATE TABLE roskva.aliases (
+    id      text COLLATE "C",
+    version bigint,
+    means   bigint NOT NULL,
+    PRIMARY KEY (id, version)
+);
 
 -- What became of each: replayed, superseded or parked; then applied or discarded. The rows are kept for good, since a
 -- region may hand a transaction over again after any time.
@@ -42,6 +50,7 @@ CREATE INDEX ON roskva.outcomes (txn) WHERE outcome = 'parked';
 -- The steps of the transactions that are parked.
 CREATE TABLE roskva.parked (LIKE roskva.stranded, PRIMARY KEY (txn, step));
 CREATE INDEX ON roskva.parked USING hash ((id || coalesce(key, '')));
+CREATE INDEX ON roskva.parked (epoch, place) WHERE kind = 'touch';
 
 -- The last two are part of the history, and travel like the application's tables.
 CREATE FUNCTION roskva.log_own_row() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -99,11 +108,14 @@ BEGIN
         UNION ALL
         SELECT NULL, step, 'row', id, key, NULL, NULL, NULL, before, value, columns, NULL FROM roskva.net(ARRAY[p_transaction])
         UNION ALL
-        SELECT NULL, NULL, 'touch', NULL, NULL, NULL, NULL, NULL, NULL, NULL, array_remove(array_agg(pattern), NULL), array_remove(array_agg(id), NULL)
-        FROM (SELECT *, row_number() OVER () / 1000 AS page FROM (
-            SELECT DISTINCT touched.* FROM roskva.entries_of(ARRAY[p_transaction]) e,
-                LATERAL ROWS FROM (unnest(e.ids), jsonb_array_elements_text(CASE e.kind WHEN 'row' THEN e.detail END)) touched (id, pattern)
-        ) d) numbered GROUP BY page
+        SELECT NULL, NULL, 'touch', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, array_agg(id) FROM (
+            SELECT id, row_number() OVER () / 1000 AS page FROM (SELECT DISTINCT unnest(ids) AS id FROM roskva.entries_of(ARRAY[p_transaction])) d
+            WHERE id IS NOT NULL
+        ) numbered GROUP BY page
+        UNION ALL
+        SELECT NULL, NULL, 'touch', NULL, NULL, NULL, NULL, NULL, NULL, NULL, array_agg(DISTINCT pattern), NULL
+        FROM roskva.entries_of(ARRAY[p_transaction]) e, jsonb_array_elements_text(CASE e.kind WHEN 'row' THEN e.detail END) pattern
+        WHERE pattern IS NOT NULL HAVING count(*) > 0
     )
     INSERT INTO roskva.stranded
     SELECT concat_ws('-', p_transaction.epoch, p_transaction.xid, r.request), row_number() OVER (PARTITION BY r.request ORDER BY s.rank, s.id),
@@ -185,6 +197,7 @@ END $$;
 
 -- Forgets up to p_limit stranded transactions whose outcome every successor has, and returns how many.
 CREATE FUNCTION roskva.prune_stranded(p_limit integer) RETURNS bigint LANGUAGE sql AS $$
+    DELETE FROM roskva.aliases WHERE ctid = ANY (ARRAY(SELECT ctid FROM roskva.aliases WHERE NOT EXISTS (SELECT FROM roskva.stranded) LIMIT p_limit));
     WITH safe AS (
         SELECT s.txn FROM roskva.stranded s JOIN roskva.outcomes o USING (txn), roskva.epoch e
         WHERE s.step = 1 AND e.floor IS NOT NULL AND (o.epoch, o.xid) < (e.epoch, e.floor)

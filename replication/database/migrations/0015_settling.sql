@@ -13,9 +13,16 @@ BEGIN
     RAISE integrity_constraint_violation USING MESSAGE = p_why;
 END $$;
 
+-- Two versions of an object have the same meaning if nothing but settling lies between them.
+CREATE FUNCTION roskva.meaning(p_id text, p_version bigint) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN coalesce((SELECT means FROM roskva.aliases WHERE id = p_id AND version = p_version), p_version);
+END $$;
+
 -- Locks the objects of a transaction, in the order of every write. As there, one that does not exist gets a placeholder.
 CREATE FUNCTION roskva.lock_objects(p_txn text) RETURNS void LANGUAGE sql AS $$
-    SELECT pg_advisory_xact_lock_shared(roskva.fence_lock() + 2);
+    -- One of rows may take long, and must not hold up a sweep, behind which all writes would wait.
+    SELECT pg_advisory_xact_lock_shared(roskva.fence_lock() + 2) WHERE EXISTS (SELECT FROM roskva.steps_of(p_txn) WHERE kind NOT IN ('row', 'touch'));
     INSERT INTO roskva.objects (id, version, deleted)
     SELECT id, 0, false FROM roskva.steps_of(p_txn) WHERE kind IN ('put', 'publish', 'delete', 'check') ORDER BY id
     ON CONFLICT (id) DO UPDATE SET version = 0 WHERE false;
@@ -45,13 +52,21 @@ CREATE FUNCTION roskva.objection(p_txn text, p_age interval, p_replay_sql boolea
      FROM step s JOIN roskva.parked p ON p.id || coalesce(p.key, '') = s.id || coalesce(s.key, '') JOIN roskva.outcomes o ON o.txn = p.txn
      WHERE p.kind IN ('put', 'delete', 'row') AND (p.epoch, p.place) < (s.epoch, s.place) AND o.epoch > s.epoch LIMIT 1)
     UNION ALL
+    -- An object without a value may stand for a parked row, whose id is yet to be published.
+    (SELECT format('it builds on %s, which is parked', p.txn) FROM step s, LATERAL (
+        SELECT txn FROM roskva.parked JOIN roskva.outcomes o USING (txn)
+        WHERE kind = 'touch' AND (parked.epoch, place) < (s.epoch, s.place) AND o.epoch > s.epoch AND (s.id = ANY (ids) OR s.id LIKE ANY (columns)) LIMIT 1
+     ) p WHERE s.lived AND s.before IS NULL LIMIT 1)
+    UNION ALL
+    -- Where there is no value, only the version shows a change; and a sweep gives one too.
     (SELECT format('%s has changed since', s.id) FROM step s JOIN roskva.objects o USING (id)
-     WHERE s.kind <> 'row' AND (s.lived, s.before) IS DISTINCT FROM (o.version > 0 AND NOT o.deleted, o.value) LIMIT 1)
+     WHERE s.kind <> 'row' AND ((s.lived, s.before) IS DISTINCT FROM (o.version > 0 AND NOT o.deleted, o.value)
+        OR s.lived AND s.before IS NULL AND (roskva.meaning(s.id, o.version) <> roskva.meaning(s.id, s.was)
+                                             OR (SELECT version FROM roskva.swept(s.id)) >> 12 > roskva.millis(s.at))) LIMIT 1)
     UNION ALL
     -- It is absent as the transaction saw it, but someone may have written it again by hand, and then deleted it.
-    (SELECT format('%s has been deleted since', s.id) FROM step s JOIN roskva.objects o USING (id)
-     WHERE s.kind = 'put' AND o.deleted AND o.version <> s.was
-       AND NOT EXISTS (SELECT FROM roskva.stranded WHERE version = s.was AND id = s.id) LIMIT 1)
+    (SELECT format('%s has been deleted since', s.id) FROM roskva.steps_of(p_txn) s JOIN roskva.objects o USING (id)
+     WHERE s.kind IN ('put', 'publish') AND NOT s.lived AND o.deleted AND roskva.meaning(s.id, o.version) <> roskva.meaning(s.id, s.was) LIMIT 1)
     LIMIT 1;
 $$;
 
@@ -78,61 +93,115 @@ BEGIN
     LOOP
         EXECUTE format($q$SELECT EXISTS (
             SELECT FROM (SELECT roskva.padded(%I, $3)::roskva.fields_%s AS f FROM roskva.entries_of($1) WHERE id = $2 AND columns = $3 OFFSET 0) i
-            WHERE CASE WHEN NOT EXISTS (SELECT FROM %s p WHERE %s FOR KEY SHARE) THEN EXISTS (SELECT FROM %s c WHERE %s) END)$q$,
+            WHERE CASE WHEN NOT EXISTS (SELECT FROM %s p WHERE %s FOR KEY SHARE NOWAIT) THEN EXISTS (SELECT FROM %s c WHERE %s) END)$q$,
             f.image, roskva.width(f.columns), f.parent, f.in_parent, f.child, f.in_child) INTO broken USING here, f.id, f.columns;
         PERFORM roskva.conflict(format('it would break the foreign key %I of %s', f.conname, f.child)) WHERE broken;
+    END LOOP;
+END $$;
+
+-- Locks the row of a step. Unless p_force, it must be as the transaction found it.
+CREATE FUNCTION roskva.claim_row(s roskva.stranded, p_force boolean) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF roskva.lock_row(s.id, s.columns, coalesce(s.value, s.before)) IS DISTINCT FROM s.before AND NOT p_force THEN
+        PERFORM roskva.conflict(format('the row %s of %s has changed since', s.key, s.id));
+    END IF;
+END $$;
+
+-- Locks all rows of a transaction. To wait for one while holding others could make the application the victim of a
+-- deadlock. So when a row is taken it lets go of all, queues for that one, and tries the others again.
+CREATE FUNCTION roskva.claim_rows(p_txn text, p_force boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    attempts CONSTANT integer := 20;
+    patience CONSTANT text := current_setting('lock_timeout');
+    s        roskva.stranded;
+    queueing boolean := false;
+BEGIN
+    FOR attempt IN 1..attempts LOOP
+        BEGIN
+            IF queueing THEN
+                PERFORM roskva.claim_row(s, p_force);
+                queueing := false;
+            END IF;
+            PERFORM set_config('lock_timeout', '1ms', true);
+            FOR s IN SELECT * FROM roskva.steps_of(p_txn) WHERE kind = 'row' ORDER BY step LOOP
+                PERFORM roskva.claim_row(s, p_force);
+            END LOOP;
+            PERFORM set_config('lock_timeout', patience, true);
+            RETURN;
+        EXCEPTION WHEN lock_not_available THEN
+            IF queueing OR attempt = attempts THEN
+                RAISE;
+            END IF;
+            queueing := s.step IS NOT NULL;
+        END;
     END LOOP;
 END $$;
 
 -- Writes the rows of a transaction. They include what its triggers and cascades did, so none of those runs again.
 CREATE FUNCTION roskva.replay_rows(p_txn text, p_force boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    v_epoch bigint := roskva.admit();
-    s       roskva.stranded;
-    found   bytea;
+    v_epoch  bigint := roskva.admit();
+    patience text := current_setting('lock_timeout');
+    s        roskva.stranded;
+    found    bytea;
 BEGIN
     PERFORM roskva.conflict(format('%s has the deferrable constraint %I, which cannot be checked here', conrelid::regclass, conname))
     FROM pg_constraint WHERE condeferrable AND contype IN ('u', 'x')
      AND conrelid IN (SELECT to_regclass(id) FROM roskva.steps_of(p_txn) WHERE kind = 'row' AND value IS NOT NULL);
     PERFORM roskva.as_link(true), set_config('roskva.applying', 'nothing', true);
+    PERFORM roskva.claim_rows(p_txn, p_force);
     FOR s IN SELECT * FROM roskva.steps_of(p_txn) WHERE kind = 'row' ORDER BY step LOOP
-        IF NOT p_force AND roskva.lock_row(s.id, s.columns, coalesce(s.value, s.before)) IS DISTINCT FROM s.before THEN
-            PERFORM roskva.conflict(format('the row %s of %s has changed since', s.key, s.id));
-        END IF;
+        -- A unique value may be another transaction's. The log only ever waits for its file to grow, which is harmless.
+        PERFORM set_config('lock_timeout', '1ms', true);
         found := roskva.force_row(s.id, s.columns, s.before, s.value);
+        PERFORM set_config('lock_timeout', patience, true);
+        CONTINUE WHEN found IS NULL AND s.value IS NULL;
+        PERFORM roskva.conflict(format('the row %s of %s has changed since', s.key, s.id)) WHERE NOT p_force AND found IS DISTINCT FROM s.before;
         INSERT INTO roskva.log (epoch, origin, kind, id, columns, before, value)
-        SELECT v_epoch, number, 'row', s.id, s.columns, found, s.value FROM roskva.region WHERE num_nonnulls(found, s.value) > 0;
+        SELECT v_epoch, number, 'row', s.id, s.columns, found, s.value FROM roskva.region;
     END LOOP;
-    PERFORM roskva.as_link(false), roskva.check_references(v_epoch);
+    PERFORM roskva.as_link(false), set_config('lock_timeout', '1ms', true);
+    PERFORM roskva.check_references(v_epoch);
+    PERFORM set_config('lock_timeout', patience, true);
 END $$;
 
--- Writes the objects of a transaction, with its idempotency key; or, unless p_replay, only gives them new versions. Either
--- way it signals the ids of its rows. A client that saw a stranded version then reads again.
+-- Writes the objects of a transaction, with its idempotency key; or, unless p_replay, only gives them new versions.
+-- A client that saw a stranded version then reads again.
 CREATE FUNCTION roskva.rewrite(p_txn text, p_replay boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     receipt roskva.stranded := (SELECT s FROM roskva.steps_of(p_txn) s WHERE kind = 'receipt' AND p_replay);
-    outcome text;
-    ids     text[];
+    c       record;
+    w       record;
 BEGIN
-    -- A publish would bring a deleted object back.
-    SELECT w.outcome INTO outcome FROM (
-        SELECT array_agg(1) AS requests, array_agg(s.id ORDER BY step) AS ids,
-               array_agg(CASE WHEN p_replay THEN s.value END ORDER BY step) AS "values",
-               array_agg(CASE WHEN p_replay AND (s.kind <> 'publish' OR NOT s.lived AND o.version IN (0, s.was)) THEN s.kind
-                              WHEN o.version > 0 AND NOT o.deleted THEN 'publish' ELSE 'delete' END ORDER BY step) AS kinds
-        FROM roskva.steps_of(p_txn) s JOIN roskva.objects o USING (id) WHERE s.kind IN ('put', 'publish', 'delete') HAVING count(*) > 0
-    ) c, roskva.write(c.requests, c.kinds, c.ids, c."values", '{}', ARRAY[receipt.id], ARRAY[receipt.value]) w;
-    PERFORM roskva.conflict('its idempotency key has been used for another request') WHERE outcome <> 'written';
+    SELECT array_agg(1) AS requests, array_agg(id ORDER BY step) AS ids, array_agg(CASE WHEN replays THEN value END ORDER BY step) AS "values",
+           array_agg(CASE WHEN replays THEN kind WHEN lives THEN 'publish' ELSE 'delete' END ORDER BY step) AS kinds,
+           -- A publish on top of another's change gives a state that no stranded transaction saw.
+           array_agg(CASE WHEN NOT replays THEN present WHEN kind <> 'publish' OR present = roskva.meaning(id, was) OR present = 0 THEN version END
+                     ORDER BY step) AS meanings
+    INTO c FROM (
+        -- A publish would bring a deleted object back.
+        SELECT s.*, lives, p_replay AND (s.kind <> 'publish' OR lives OR NOT s.lived) AS replays, roskva.meaning(s.id, o.version) AS present
+        FROM roskva.steps_of(p_txn) s JOIN roskva.objects o USING (id), LATERAL (SELECT o.version > 0 AND NOT o.deleted) l (lives)
+        WHERE s.kind IN ('put', 'publish', 'delete')
+    ) change;
+    IF c.ids IS NOT NULL THEN
+        SELECT * INTO w FROM roskva.write(c.requests, c.kinds, c.ids, c."values", '{}', ARRAY[receipt.id], ARRAY[receipt.value]);
+        PERFORM roskva.conflict('its idempotency key has been used for another request') WHERE w.outcome <> 'written';
+        INSERT INTO roskva.aliases SELECT * FROM unnest(c.ids, w.versions, c.meanings) a (id, version, means) WHERE means IS NOT NULL
+        ON CONFLICT DO NOTHING;
+    END IF;
     DELETE FROM roskva.objects WHERE id IN (SELECT id FROM roskva.steps_of(p_txn) WHERE kind = 'check') AND version = 0;
-
-    FOR ids IN
-        SELECT ARRAY(SELECT id FROM unnest(s.ids) id, roskva.region WHERE roskva.is_id(id, id_bytes) UNION ALL SELECT '_sweep/' || unnest(s.columns))
-        FROM roskva.steps_of(p_txn) s WHERE kind = 'touch'
-    LOOP
-        PERFORM roskva.write(array_fill(1, ARRAY[cardinality(ids)]), array_fill('publish'::text, ARRAY[cardinality(ids)]), ids, '{}', '{}', '{NULL}', '{NULL}')
-        WHERE ids <> '{}';
-    END LOOP;
 END $$;
+
+-- Has the ids of a transaction's rows signalled once its outcome commits. Publishing them here would keep their objects
+-- locked until then. So each page rides on an entry that changes the outcome's row to what it is, and is published like
+-- the ids of any row: in short writes, and by the next primary if this one is lost.
+CREATE FUNCTION roskva.signal_rows(p_txn text) RETURNS void LANGUAGE sql AS $$
+    INSERT INTO roskva.log (epoch, origin, kind, id, columns, before, value, ids, detail)
+    SELECT o.epoch, r.number, 'row', 'roskva.outcomes', roskva.columns_of('roskva.outcomes'::regclass), roskva.image(o), roskva.image(o),
+           s.ids, to_jsonb(s.columns)
+    FROM roskva.steps_of(p_txn) s, roskva.outcomes o, roskva.region r WHERE s.kind = 'touch' AND o.txn = p_txn;
+$$;
 
 CREATE FUNCTION roskva.replay(p_txn text, p_force boolean) RETURNS void LANGUAGE sql AS $$
     SELECT roskva.replay_rows(p_txn, p_force) WHERE EXISTS (SELECT FROM roskva.steps_of(p_txn) WHERE kind = 'row');
@@ -140,7 +209,7 @@ CREATE FUNCTION roskva.replay(p_txn text, p_force boolean) RETURNS void LANGUAGE
 $$;
 
 -- Settles one stranded transaction, whole, and returns its outcome; NULL if it has one already. The caller takes them in
--- order. It gives way to any writer well before deadlock_timeout, so it is never the application's transaction that fails.
+-- order. It fails only for reasons that pass, and parks the transaction for any other.
 CREATE FUNCTION roskva.settle(p_txn text, p_age interval, p_replay_sql boolean) RETURNS text
 LANGUAGE plpgsql SET lock_timeout = '200ms' SET jit = off AS $$
 DECLARE
@@ -156,19 +225,18 @@ BEGIN
     why := roskva.superseded(p_txn);
     IF why IS NULL THEN
         verdict := 'parked';
-        why := roskva.objection(p_txn, p_age, p_replay_sql);
-    END IF;
-    IF why IS NULL THEN
         BEGIN
-            PERFORM roskva.replay(p_txn, false);
-            verdict := 'replayed';
-            why := 'all that it wrote or tested was as it had found it';
-        EXCEPTION WHEN integrity_constraint_violation OR data_exception OR syntax_error_or_access_rule_violation
-                       OR raise_exception OR SQLSTATE '55000' THEN
-            GET STACKED DIAGNOSTICS why = MESSAGE_TEXT;
-            IF SQLSTATE = '55P03' THEN
-                RAISE;
+            why := roskva.objection(p_txn, p_age, p_replay_sql);
+            IF why IS NULL THEN
+                PERFORM roskva.replay(p_txn, false);
+                verdict := 'replayed';
+                why := 'all that it wrote or tested was as it had found it';
             END IF;
+        EXCEPTION WHEN connection_exception OR transaction_rollback OR insufficient_resources OR operator_intervention OR system_error
+                       OR lock_not_available OR object_in_use OR read_only_sql_transaction THEN
+            RAISE;
+        WHEN OTHERS OR assert_failure THEN
+            why := SQLERRM;
         END;
     END IF;
     IF verdict <> 'replayed' THEN
@@ -176,6 +244,7 @@ BEGIN
     END IF;
     INSERT INTO roskva.parked SELECT * FROM roskva.stranded WHERE txn = p_txn AND verdict = 'parked';
     INSERT INTO roskva.outcomes VALUES (p_txn, verdict, why, now(), v_epoch, pg_current_xact_id());
+    PERFORM roskva.signal_rows(p_txn);
     RETURN verdict;
 END $$;
 
@@ -206,9 +275,10 @@ BEGIN
             PERFORM roskva.rewrite(p_txn, false);
         END IF;
     END IF;
-    DELETE FROM roskva.parked WHERE txn = p_txn;
     UPDATE roskva.outcomes SET (outcome, reason, settled_at, epoch, xid) = (verdict, coalesce(why, 'by ' || p_who), now(), v_epoch, pg_current_xact_id())
     WHERE txn = p_txn;
+    PERFORM roskva.signal_rows(p_txn) WHERE p_apply;
+    DELETE FROM roskva.parked WHERE txn = p_txn;
     RETURN verdict;
 END $$;
 
