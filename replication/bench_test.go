@@ -73,50 +73,82 @@ func TestBenchTriggersOfReplicatedTables(t *testing.T) {
 	}
 }
 
-// Each subscription is paused while pgbench runs, and then timed until it has applied the backlog.
+// backlog pauses a subscription, puts a load on its source, and times it until it has applied that.
+type backlog struct {
+	source, target     string
+	subscription, slot string
+	// mark commits something in the source, and last gives in either database a number that this changes.
+	mark, last string
+}
+
+func (b backlog) drain(t *testing.T, load func()) time.Duration {
+	source, target := connect(t, b.source), connect(t, b.target)
+	// A slot reads all of its server's WAL, so it is first taken past the other setup's.
+	must(source.Exec(t.Context(), "CHECKPOINT"))
+	must(source.Exec(t.Context(), "SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM pg_replication_slots WHERE slot_name LIKE $1", b.slot))
+	load()
+	var want, got int64
+	must(source.Exec(t.Context(), b.mark))
+	check(source.QueryRow(t.Context(), b.last).Scan(&want))
+	must(target.Exec(t.Context(), "ALTER SUBSCRIPTION "+b.subscription+" ENABLE"))
+	awaitWorkers := func(n int64) {
+		for got = -1; got != n; time.Sleep(5 * time.Millisecond) {
+			check(source.QueryRow(t.Context(), "SELECT count(*) FROM pg_replication_slots WHERE active AND slot_name LIKE $1", b.slot).Scan(&got))
+		}
+	}
+	awaitWorkers(1)
+	began := time.Now()
+	for got = -1; got != want; time.Sleep(10 * time.Millisecond) {
+		check(target.QueryRow(t.Context(), b.last).Scan(&got))
+	}
+	took := time.Since(began)
+	must(target.Exec(t.Context(), "ALTER SUBSCRIPTION "+b.subscription+" DISABLE"))
+	awaitWorkers(0)
+	return took
+}
+
 func TestBenchLinkAgainstANativeSubscription(t *testing.T) {
-	const transactions = 40_000
 	from, to := benchServer(t), benchServer(t)
 	source, target := bank(t, from, pgtest.Database(t, from)), bank(t, to, pgtest.Database(t, to))
-	pgtest.Exec(t, source, "CREATE PUBLICATION native FOR ALL TABLES")
-	pgtest.Exec(t, target, "CREATE SUBSCRIPTION native CONNECTION '"+source+"' PUBLICATION native WITH (copy_data = false, enabled = false)")
 	regions := linkedAt(t, bank(t, from, pgtest.Database(t, from)), bank(t, to, pgtest.Database(t, to)))
 	east, west := regions[0], regions[1]
 	east.exec("SELECT roskva.track_all(replicate => true)")
 	west.follow(east)
 	west.pause(east)
+	east.pause(west)
+	openRegion(t, source, 1).lead(1)
+	openRegion(t, target, 2)
+	pgtest.Exec(t, source, "CREATE PUBLICATION native FOR TABLES IN SCHEMA public, TABLE roskva.objects")
+	pgtest.Exec(t, target, "CREATE SUBSCRIPTION native CONNECTION '"+source+"' PUBLICATION native WITH (copy_data = false, enabled = false)")
 
-	timed := func(source, target, subscription, slot string) func() float64 {
-		return func() float64 {
-			// A slot reads all of its server's WAL, so it is first taken past the other setup's.
-			for pass := 0; ; pass++ {
-				if pass == 1 {
-					pgbench(t, from, source, "--transactions", fmt.Sprint(transactions/8))
-				}
-				pgtest.Exec(t, source, "INSERT INTO pgbench_history (delta) VALUES (0)")
-				var last, got int64
-				check(connect(t, source).QueryRow(t.Context(), "SELECT max(id) FROM pgbench_history").Scan(&last))
-				conn := connect(t, target)
-				must(conn.Exec(t.Context(), "ALTER SUBSCRIPTION "+subscription+" ENABLE"))
-				began := time.Now()
-				for ; got != last; time.Sleep(20 * time.Millisecond) {
-					check(conn.QueryRow(t.Context(), "SELECT coalesce(max(id), 0) FROM pgbench_history").Scan(&got))
-				}
-				took := time.Since(began)
-				must(conn.Exec(t.Context(), "CHECKPOINT")) // The slot moves only once the commits are flushed.
-				pgtest.Exec(t, source, "CHECKPOINT")
-				must(conn.Exec(t.Context(), "ALTER SUBSCRIPTION "+subscription+" DISABLE"))
-				east.awaitCount("SELECT count(*) FROM pg_replication_slots WHERE active AND slot_name LIKE '"+slot+"'", 0)
-				pgtest.Exec(t, source, "SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM pg_replication_slots WHERE slot_name LIKE '"+slot+"'")
-				if pass == 1 {
-					return transactions / took.Seconds()
-				}
-			}
+	const mark, last = "INSERT INTO pgbench_history (delta) VALUES (0)", "SELECT coalesce(max(id), 0) FROM pgbench_history"
+	setups := []backlog{{source, target, "native", "native", mark, last}, {east.dsn, west.dsn, "roskva_from_1", "roskva_1_to_2%", mark, last}}
+	objects := func(commits, each int) func(string) int {
+		return func(dsn string) int {
+			pgtest.Exec(t, dsn, fmt.Sprintf(`DO $$ BEGIN FOR n IN 1..%d LOOP
+				PERFORM set_config('synchronous_commit', 'off', true), roskva.write(array_agg(i), array_agg('put'::text), array_agg('objects/' || (n * %d + i) %% 100000),
+					array_agg(repeat('x', 100)::bytea), '{}', '{}', '{}') FROM generate_series(1, %[2]d) i;
+				COMMIT; END LOOP; END $$`, commits, each))
+			return commits * each
 		}
 	}
-	east.pause(west)
-	if ratio(t, 5, timed(source, target, "native", "native"), timed(east.dsn, west.dsn, "roskva_from_1", "roskva_1_to_2%")) < 0.5 {
-		t.Error("the link is less than half as fast")
+	for name, load := range map[string]func(dsn string) int{
+		"pgbench's transactions": func(dsn string) int { pgbench(t, from, dsn, "--transactions", "1500"); return 8 * 1500 },
+		"objects, 32 a commit":   objects(3000, 32),
+		"objects, 500 a commit":  objects(200, 500),
+	} {
+		t.Run(name, func(t *testing.T) {
+			rate := func(b backlog) func() float64 {
+				return func() float64 {
+					var n int
+					took := b.drain(t, func() { n = load(b.source) })
+					return float64(n) / took.Seconds()
+				}
+			}
+			if ratio(t, 3, rate(setups[0]), rate(setups[1])) < 0.5 {
+				t.Error("the link is less than half as fast")
+			}
+		})
 	}
 }
 

@@ -59,6 +59,26 @@ func TestLinksCarryEveryChangeAndFollowThePrimaryThereAndBack(t *testing.T) {
 	}
 }
 
+func TestALinkAppliesManyChangesOfOneTransactionAsItDoesFew(t *testing.T) {
+	t.Parallel()
+	regions := linked(t, 2)
+	east, west := regions[0], regions[1]
+	var changes []store.Change
+	for i := range 30 {
+		id := fmt.Sprint(i)
+		east.put(id, "old")
+		changes = append(changes, []store.Change{put(id, "new"), remove(id), {Kind: store.Publish, ID: id}}[i%3])
+	}
+	east.keyed("key", append(changes, put("fresh", "x"))...)
+	twice := east.begin(pgx.ReadCommitted)
+	for range 2 {
+		check(publishIn(t, twice, "0", "1", "2", "3", "4", "5", "6", "7"))
+	}
+	check(twice.Commit(t.Context()))
+	byLink(east, west)
+	west.wantRows("TABLE roskva.late", "")
+}
+
 func TestTheCutIsExact(t *testing.T) {
 	t.Parallel()
 	regions := linked(t, 2)

@@ -143,6 +143,32 @@ func TestReplicatedTables(t *testing.T) {
 			byLink(east, west)
 			west.wantRows("SELECT *, (SELECT count(*) FROM audit), (SELECT count(*) FROM orders) FROM customers", "(2,c,5,3,1) (30,b,5,3,1)")
 		},
+		"a trigger that moves a unique value": func(_ *testing.T, east, west *region) {
+			replicate(`CREATE TABLE cards (id int PRIMARY KEY, main bool, place int UNIQUE); CREATE UNIQUE INDEX ON cards (main) WHERE main;
+				CREATE FUNCTION promote() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE cards SET main = true WHERE id = 2; RETURN NULL; END $$;
+				CREATE TRIGGER promote AFTER DELETE ON cards FOR EACH ROW EXECUTE FUNCTION promote()`, east, west)
+			east.exec("INSERT INTO cards VALUES (1, true, 1), (2, false, 2), (3, false, 3)")
+			east.exec("DELETE FROM cards WHERE id = 1; UPDATE cards SET place = -place; UPDATE cards SET place = 5 + place")
+			byLink(east, west)
+			west.wantRows("TABLE cards", "(2,t,3) (3,f,2)")
+		},
+		"times are the same from any session": func(_ *testing.T, east, west *region) {
+			replicate("CREATE TABLE visits (at timestamptz PRIMARY KEY, day date)", east, west)
+			for i, settings := range []string{"SET LOCAL TimeZone = 'UTC'; ", "SET LOCAL TimeZone = 'Asia/Tokyo'; ", "SET LOCAL DateStyle = German; ", oddSettings} {
+				east.exec(settings + fmt.Sprintf("INSERT INTO visits VALUES ('2024-01-02 03:04:0%d UTC', '2024-05-06')", i))
+			}
+			byLink(east, west)
+			east.wantRows(`SELECT count(*) FROM roskva.log WHERE convert_from(value, 'UTF8') LIKE '("2024-01-02 03:04:0_+00",2024-05-06)'`, "(4)")
+		},
+		"stranded rows outlive a change of the key": func(_ *testing.T, east, west *region) {
+			replicate("CREATE TABLE renamed (id int PRIMARY KEY); CREATE TABLE rekeyed (a int, b int, PRIMARY KEY (a, b))", east, west)
+			west.pause(east)
+			east.exec("INSERT INTO renamed SELECT generate_series(1, 10); INSERT INTO rekeyed SELECT 1, generate_series(1, 10)")
+			east.exec("SET LOCAL session_replication_role = replica; DELETE FROM rekeyed; ALTER TABLE renamed RENAME id TO n")
+			east.exec("ALTER TABLE rekeyed DROP CONSTRAINT rekeyed_pkey, ADD PRIMARY KEY (a)")
+			east.wantRows("SELECT id, count(*) FROM roskva.net(ARRAY(SELECT DISTINCT (epoch, origin_xid)::roskva.transaction FROM roskva.log)) GROUP BY id",
+				"(public.rekeyed,10) (public.renamed,10)")
+		},
 		"a large column that an update leaves alone": func(_ *testing.T, east, west *region) {
 			replicate("CREATE TABLE files (id int PRIMARY KEY, n int, body text)", east, west)
 			east.exec("INSERT INTO files SELECT 1, 0, string_agg(md5(n::text), '') FROM generate_series(1, 30000) n")

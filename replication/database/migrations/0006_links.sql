@@ -35,11 +35,24 @@ BEGIN
         INSERT INTO roskva.receipts (key, fingerprint, versions, at)
         VALUES (e.id, e.value, ARRAY(SELECT jsonb_array_elements_text(e.detail)::bigint), e.at)
         ON CONFLICT (key) DO UPDATE SET fingerprint = excluded.fingerprint, versions = excluded.versions, at = excluded.at;
-    ELSIF e.kind = 'forget' THEN
+    ELSIF e.kind = '....' THEN
         DELETE FROM roskva.objects WHERE id = e.id;
     ELSIF e.kind <> 'check' THEN
         RAISE EXCEPTION 'roskva: this region does not know entries of kind %; upgrade it', e.kind;
     END IF;
+END $$;
+
+-- Applies all of a transaction's changes to objects in one statement, which for many is several times as fast.
+CREATE FUNCTION roskva.apply_changes(p_epoch bigint, p_xid xid8) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    INSERT INTO roskva.objects AS o (id, version, deleted, value)
+    SELECT id, version, kind = 'delete', value FROM roskva.log WHERE epoch = p_epoch AND origin_xid = p_xid AND version IS NOT NULL
+    ON CONFLICT (id) DO UPDATE SET version = excluded.version, deleted = excluded.deleted,
+        value = CASE WHEN NOT excluded.deleted THEN coalesce(excluded.value, o.value) END;
+EXCEPTION WHEN cardinality_violation THEN
+    -- It wrote an object twice.
+    PERFORM roskva.apply_change(e) FROM roskva.log e WHERE epoch = p_epoch AND origin_xid = p_xid AND version IS NOT NULL ORDER BY version;
 END $$;
 
 -- Takes a heartbeat, if this database has every transaction that it counts.
@@ -117,7 +130,9 @@ BEGIN
         RETURN NULL;
     END IF;
     NEW.xid := pg_current_xact_id();
-    IF NEW.kind = 'row' THEN
+    IF NEW.version IS NOT NULL AND current_setting('roskva.changes', true) = 'late' THEN
+        RETURN NEW;
+    ELSIF NEW.kind = 'row' THEN
         IF so_far = 'late' THEN
             NULL;
         ELSIF NOT roskva.change_row(NEW.id, NEW.columns, NEW.before, NEW.value) THEN
@@ -146,6 +161,11 @@ BEGIN
         PERFORM roskva.apply_table(NEW.id, NEW.detail);
     ELSE
         so_far := roskva.apply_change(NEW);
+        -- After a few changes, counted in dots, the rest wait for the transaction's end.
+        IF NEW.version IS NOT NULL AND set_config('roskva.changes', concat(current_setting('roskva.changes', true), '.'), true) = '....' THEN
+            INSERT INTO roskva.late VALUES (NEW.epoch, NEW.origin_xid);
+            so_far := set_config('roskva.changes', 'late', true);
+        END IF;
     END CASE;
     RETURN NEW;
 END $$;

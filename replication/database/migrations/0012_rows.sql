@@ -30,12 +30,13 @@ BEGIN
     RETURN names;
 END $$;
 
--- Whether the text of the table's rows is the same under any settings. Likewise run when a statement is planned.
-CREATE FUNCTION roskva.is_plain(p_table regclass) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
+-- Whether the text of the table's rows is the same under any settings; with p_dated, but for those of dates and times.
+-- Likewise run when a statement is planned.
+CREATE FUNCTION roskva.is_plain(p_table regclass, p_dated boolean) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
     -- A catalog row that another transaction has replaced is one that this snapshot sees too late.
     RETURN (SELECT array_agg(attname::text ORDER BY attnum) = roskva.columns_of(p_table) AND bool_and(a.xmax::text = '0' AND atttypid = ANY (
-                '{bool,int2,int4,int8,numeric,text,varchar,bpchar,uuid,json,jsonb}'::regtype[]))
+                '{bool,int2,int4,int8,numeric,text,varchar,bpchar,uuid,json,jsonb}'::regtype[] || CASE WHEN p_dated THEN '{date,timestamp,timestamptz}'::regtype[] END))
             FROM pg_attribute a WHERE attrelid = p_table AND attnum > 0 AND NOT attisdropped) IS TRUE;
 END $$;
 
@@ -48,7 +49,8 @@ END $$;
 -- The statement by which a table's trigger logs a row. Partitions, and a table that has come back from a dump, are not
 -- the table that it names, and take the slow way.
 CREATE FUNCTION roskva.logging_sql(p_table regclass) RETURNS text LANGUAGE sql STABLE RETURN format($sql$
-    IF TG_RELID = %1$s AND roskva.is_plain('%1$s'::regclass) THEN
+    IF TG_RELID = %1$s AND (roskva.is_plain('%1$s'::regclass, false) OR roskva.is_plain('%1$s'::regclass, true)
+                             AND starts_with(current_setting('DateStyle'), 'ISO') AND current_setting('TimeZone') IN ('UTC', 'Etc/UTC')) THEN
         INSERT INTO roskva.log (epoch, origin, kind, id, columns, before, value, ids, detail)
         VALUES (roskva.admit(), roskva.number('roskva.region'::regclass), 'row', roskva.name_of('%1$s'::regclass), roskva.columns_of('%1$s'::regclass),
                 convert_to(textin(record_out(OLD)), 'UTF8'), convert_to(textin(record_out(NEW)), 'UTF8'), ids, to_jsonb(patterns));
@@ -201,7 +203,11 @@ BEGIN
         END IF;
         EXECUTE format('PREPARE %1$s (roskva.fields_%2$s, roskva.fields_%2$s, text) AS %3$s', prefix || verb, roskva.width(p_columns), sql);
     END LOOP;
-    PERFORM set_config('roskva.' || prefix, 'prepared', NOT link);
+    -- The application's triggers can put the log out of order, so that a unique value is taken before it is freed.
+    PERFORM set_config('roskva.' || prefix, CASE
+        WHEN link AND EXISTS (SELECT FROM pg_index WHERE indrelid = target AND (indisunique OR indisexclusion) AND NOT indisprimary)
+                  AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = target AND NOT tgisinternal AND tgname !~ '^roskva') THEN 'wary'
+        ELSE 'prepared' END, NOT link);
 END $$;
 
 -- Changes one row from one image to another, of which one may be NULL. It returns false, and does nothing, if the
@@ -209,13 +215,22 @@ END $$;
 CREATE FUNCTION roskva.change_row(p_table text, p_columns text[], p_before bytea, p_value bytea) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     prefix text := roskva.statement_name(p_table, p_columns);
+    sql    text := format('EXECUTE %s%s(%L, %L, %L)', prefix, CASE WHEN p_before IS NULL THEN 'insert' WHEN p_value IS NULL THEN 'delete' ELSE 'update' END,
+                          roskva.padded(p_before, p_columns), roskva.padded(p_value, p_columns), convert_from(p_before, 'UTF8'));
     done   boolean;
 BEGIN
-    IF current_setting('roskva.' || prefix, true) IS DISTINCT FROM 'prepared' THEN
+    IF current_setting('roskva.' || prefix, true) = 'prepared' THEN
+        EXECUTE sql INTO done;
+    ELSIF current_setting('roskva.' || prefix, true) = 'wary' THEN
+        BEGIN
+            EXECUTE sql INTO done;
+        EXCEPTION WHEN unique_violation OR exclusion_violation THEN
+            done := false;
+        END;
+    ELSE
         PERFORM roskva.prepare_rows(p_table, p_columns);
+        done := roskva.change_row(p_table, p_columns, p_before, p_value);
     END IF;
-    EXECUTE format('EXECUTE %s%s(%L, %L, %L)', prefix, CASE WHEN p_before IS NULL THEN 'insert' WHEN p_value IS NULL THEN 'delete' ELSE 'update' END,
-                   roskva.padded(p_before, p_columns), roskva.padded(p_value, p_columns), convert_from(p_before, 'UTF8')) INTO done;
     RETURN done IS TRUE;
 END $$;
 
@@ -225,7 +240,7 @@ DECLARE
     prefix text := roskva.statement_name(p_table, p_columns);
     image  text;
 BEGIN
-    IF current_setting('roskva.' || prefix, true) IS DISTINCT FROM 'prepared' THEN
+    IF coalesce(current_setting('roskva.' || prefix, true), '') = '' THEN
         PERFORM roskva.prepare_rows(p_table, p_columns);
     END IF;
     EXECUTE format('EXECUTE %sselect(%L, NULL, NULL)', prefix, roskva.padded(p_image, p_columns)) INTO image;
@@ -267,29 +282,40 @@ BEGIN
         WHERE i.image IS NOT NULL GROUP BY 1, 2, 3 HAVING sum(i.sign) <> 0
     ), layouts AS MATERIALIZED (
         SELECT id, columns, min(place) AS first, roskva.key_of(to_regclass(id)) AS key FROM images GROUP BY 1, 2
-    ), changes AS (
-        SELECT id, columns, l.first, max(i.place) AS place,
-               CASE WHEN l.key = '{}' THEN convert_from(i.image, 'UTF8') ELSE (
+    ), keyed AS (
+        SELECT i.*, l.first, CASE WHEN l.key = '{}' OR NOT l.key <@ columns THEN convert_from(i.image, 'UTF8') ELSE (
                    SELECT array_agg(fields[array_position(columns, name)] ORDER BY n)::text
-                   FROM roskva.split(i.image, columns) s (fields), unnest(l.key) WITH ORDINALITY k (name, n)) END AS key,
-               (array_agg(i.image) FILTER (WHERE sign < 0))[1] AS before, (array_agg(i.image) FILTER (WHERE sign > 0))[1] AS value
-        FROM images i JOIN layouts l USING (id, columns) GROUP BY 1, 2, 3, 5
+                   FROM roskva.split(i.image, columns) s (fields), unnest(l.key) WITH ORDINALITY k (name, n)) END AS key
+        FROM images i JOIN layouts l USING (id, columns)
+    ), changes AS (
+        -- Rows have a key in common only if the table has got another key since. None of them may be dropped.
+        SELECT id, columns, first, key, max(place) AS place,
+               (array_agg(image) FILTER (WHERE sign < 0))[1] AS before, (array_agg(image) FILTER (WHERE sign > 0))[1] AS value
+        FROM (SELECT *, row_number() OVER (PARTITION BY id, columns, key, sign > 0) AS nth FROM keyed) k GROUP BY id, columns, first, key, nth
     )
     SELECT id COLLATE "default", columns, key, before, value, row_number() OVER (ORDER BY first, id, value IS NOT NULL, before IS NULL, place) FROM changes;
 END $$;
 
--- A link's transaction that has met a row which is not as its entry expects. That entry and the later ones are summed
--- up and applied when it commits, and the primary's rows win.
-CREATE UNLOGGED TABLE roskva.late (epoch bigint NOT NULL, xid xid8 NOT NULL, lsn pg_lsn NOT NULL);
+-- What a link's transaction does when it commits. With no lsn, it applies its changes to objects. With one, it has met a row
+-- there which is not as its entry expects: that entry and the later ones are summed up and applied, and the primary's rows win.
+CREATE UNLOGGED TABLE roskva.late (epoch bigint NOT NULL, xid xid8 NOT NULL, lsn pg_lsn);
 
-CREATE FUNCTION roskva.apply_late() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION roskva.apply_late() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    c record;
+    late roskva.transaction[] := ARRAY[(NEW.epoch, NEW.xid)::roskva.transaction];
 BEGIN
-    FOR c IN SELECT * FROM roskva.net(ARRAY[(NEW.epoch, NEW.xid)::roskva.transaction], NEW.lsn) ORDER BY step LOOP
-        PERFORM roskva.force_row(c.id, c.columns, c.before, c.value);
-    END LOOP;
-    DELETE FROM roskva.late;
+    DELETE FROM roskva.late WHERE ctid = NEW.ctid;
+    IF NEW.lsn IS NULL THEN
+        PERFORM roskva.apply_changes(NEW.epoch, NEW.xid);
+        RETURN NULL;
+    END IF;
+    BEGIN
+        PERFORM roskva.force_row(id, columns, before, value) FROM roskva.net(late, NEW.lsn) ORDER BY step;
+    EXCEPTION WHEN unique_violation OR exclusion_violation THEN
+        -- Rows have swapped a unique value.
+        PERFORM roskva.force_row(id, columns, coalesce(before, value), NULL) FROM roskva.net(late, NEW.lsn);
+        PERFORM roskva.force_row(id, columns, NULL, value) FROM roskva.net(late, NEW.lsn) WHERE value IS NOT NULL;
+    END;
     RETURN NULL;
 END $$;
 
