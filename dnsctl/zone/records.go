@@ -49,7 +49,7 @@ func (z *Zone) Records(status routing.Status) (Records, error) {
 	b.host("db."+z.origin, primary.database)
 	for _, r := range z.regions {
 		serving := primary
-		if status.Serves(r.name) {
+		if status.Reachable(r.name) {
 			serving = r
 		}
 		for _, e := range serving.endpoints(status) {

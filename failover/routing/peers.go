@@ -38,7 +38,9 @@ type Health struct {
 	Progress Progress `json:"progress"`
 	Writable bool     `json:"writable"`
 	Clients  int      `json:"clients"`
-	LagMS    int64    `json:"lag_ms"`
+	// Sessions counts the open sessions of the whole region.
+	Sessions int   `json:"sessions"`
+	LagMS    int64 `json:"lag_ms"`
 	// Following is known only to the region's leader.
 	Following
 	// Problems say what is wrong with the region's tracked tables. They do not count against its health.

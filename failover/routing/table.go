@@ -14,6 +14,8 @@ type State string
 // The states of a region.
 const (
 	Up         State = "up"         // It serves clients.
+	Draining   State = "draining"   // It finishes its open sessions, and sends all else to the primary.
+	Drained    State = "drained"    // It sends everything to the primary, but still follows, and can take over.
 	Down       State = "down"       // A majority of controllers find it unhealthy, or it lost the primary role.
 	Recovering State = "recovering" // It is healthy, but does not yet follow the primary.
 )
@@ -42,6 +44,10 @@ type Region struct {
 	State  State     `json:"state"`
 	Since  time.Time `json:"since"`
 	Reason string    `json:"reason"`
+	// Deadline is when a draining region's last sessions move, by the controllers' clock.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Out says that it was taken out of service and not restored. If it goes down, it comes back as drained.
+	Out bool `json:"out,omitempty"`
 }
 
 // Region returns the row of the named region.
@@ -75,6 +81,12 @@ func Name(typed string) string {
 
 // IsSuccessor says whether the named region may take over.
 func (t Table) IsSuccessor(name string) bool { return slices.Contains(t.Successors, name) }
+
+// Reachable says whether the named region's nodes may be sent clients, be it only to redirect them.
+func (t Table) Reachable(name string) bool {
+	region, _ := t.Region(name)
+	return t.Serves(name) || region.State == Draining || region.State == Drained
+}
 
 // Serves says whether the named region serves its own clients, rather than sending them to the primary.
 func (t Table) Serves(name string) bool {
