@@ -83,9 +83,12 @@ type backlog struct {
 
 func (b backlog) drain(t *testing.T, load func()) time.Duration {
 	source, target := connect(t, b.source), connect(t, b.target)
-	// A slot reads all of its server's WAL, so it is first taken past the other setup's.
-	must(source.Exec(t.Context(), "CHECKPOINT"))
-	must(source.Exec(t.Context(), "SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM pg_replication_slots WHERE slot_name LIKE $1", b.slot))
+	// A slot reads all of its server's WAL, so it is first taken past the other setup's. Where it starts to read moves a step at a time.
+	for behind := true; behind; {
+		must(source.Exec(t.Context(), "CHECKPOINT"))
+		must(source.Exec(t.Context(), "SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM pg_replication_slots WHERE slot_name LIKE $1", b.slot))
+		check(source.QueryRow(t.Context(), "SELECT pg_current_wal_lsn() - restart_lsn > 1e6 FROM pg_replication_slots WHERE slot_name LIKE $1", b.slot).Scan(&behind))
+	}
 	load()
 	var want, got int64
 	must(source.Exec(t.Context(), b.mark))
