@@ -640,6 +640,9 @@ components:
         primary: {type: string}
         successors: {type: array, items: {type: string}}
         claim: {type: integer, description: "Names the run of the primary's database server that alone may begin the epoch"}
+        handover: {type: object, description: "The soft failover that is under way: its id, `to` and `why`"}
+        aborted: {type: object, description: "The last soft failover, if it was aborted; `why` has the reason"}
+        handed_by: {type: string, description: "The region that handed this epoch over in a soft failover"}
         begun: {type: boolean, description: "A region has had a history, so an empty database may not found one"}
         regions:
           type: array
@@ -648,7 +651,10 @@ components:
             required: [name, state, since, reason, writable, sessions, clients, lag_ms, nodes, conflicts]
             properties:
               name: {type: string}
-              state: {type: string, enum: [up, down, recovering]}
+              state: {type: string, enum: [up, draining, drained, down, recovering]}
+              deadline: {type: string, format: date-time, description: "When a draining region's last sessions move"}
+              out: {type: boolean, description: "It was taken out of service, and comes back from a failure as drained"}
+              long_write: {type: string, description: "A transaction that would hold up a soft failover"}
               since: {type: string, format: date-time}
               reason: {type: string}
               writable: {type: boolean}

@@ -64,14 +64,18 @@ func (c *cluster) settle() routing.Status {
 	return c.awaitStatus("there is a status", func(routing.Status) bool { return true })
 }
 
-func (c *cluster) awaitStatus(what string, holds func(routing.Status) bool) (status routing.Status) {
-	c.t.Helper()
+func (c *cluster) controllers() operator.Controllers {
 	controllers := operator.Controllers{Token: c.Info().OperatorToken}
 	for _, controller := range c.Info().Controllers {
 		controllers.URLs = append(controllers.URLs, controller.URL)
 	}
+	return controllers
+}
+
+func (c *cluster) awaitStatus(what string, holds func(routing.Status) bool) (status routing.Status) {
+	c.t.Helper()
 	c.eventually(func() (err error) {
-		if status, err = controllers.Status(c.t.Context()); err != nil || !holds(status) {
+		if status, err = c.controllers().Status(c.t.Context()); err != nil || !holds(status) {
 			return errors.Join(fmt.Errorf("it is not so that %s: %+v", what, status), err)
 		}
 		return nil

@@ -43,7 +43,7 @@ func (r *region) awaitCompared(primary *region) {
 
 func (r *region) wantNoTakeOver() {
 	r.t.Helper()
-	if now := r.read(); now.Epoch != 0 || !errors.Is(r.fence.BeginEpoch(r.t.Context(), now.Revision, now.Run, 9), fence.ErrChanged) {
+	if now := r.read(); now.Epoch != 0 || !errors.Is(r.fence.BeginEpoch(r.t.Context(), now.Revision, now.Run, 9, false), fence.ErrChanged) {
 		r.t.Fatal("the region can take over")
 	}
 }

@@ -63,13 +63,13 @@ func TestFence(t *testing.T) {
 
 	r.gate(fence.Gate{Epoch: 1, Deadline: forever})
 	admits(false, "in a closed epoch")
-	if err := r.fence.BeginEpoch(t.Context(), r.read().Revision, r.read().Run, 1); !errors.Is(err, fence.ErrChanged) {
+	if err := r.fence.BeginEpoch(t.Context(), r.read().Revision, r.read().Run, 1, false); !errors.Is(err, fence.ErrChanged) {
 		t.Fatalf("beginning a closed epoch again: %v", err)
 	}
-	if err := r.fence.BeginEpoch(t.Context(), stale, r.read().Run, 2); !errors.Is(err, fence.ErrChanged) {
+	if err := r.fence.BeginEpoch(t.Context(), stale, r.read().Run, 2, false); !errors.Is(err, fence.ErrChanged) {
 		t.Fatalf("beginning an epoch on an old reading: %v", err)
 	}
-	if err := r.fence.BeginEpoch(t.Context(), r.read().Revision, r.read().Run+1, 2); !errors.Is(err, fence.ErrChanged) {
+	if err := r.fence.BeginEpoch(t.Context(), r.read().Revision, r.read().Run+1, 2, false); !errors.Is(err, fence.ErrChanged) {
 		t.Fatalf("beginning an epoch on a reading of another run: %v", err)
 	}
 	r.lead(2)

@@ -186,7 +186,9 @@ func TestPromotionEndsALinkThatHangsInATransaction(t *testing.T) {
 	must(obstacle.Exec(t.Context(), "SELECT FROM roskva.objects FOR UPDATE"))
 	must(east.write(put("0", ""), put("a", "")))
 	await.That(t, "the link hangs", func() bool { return west.count("SELECT count(*) FROM pg_locks WHERE NOT granted") > 0 })
-	check(await.Nil(t.Context(), func() error { return west.fence.BeginEpoch(t.Context(), west.read().Revision, west.read().Run, 2) }))
+	check(await.Nil(t.Context(), func() error {
+		return west.fence.BeginEpoch(t.Context(), west.read().Revision, west.read().Run, 2, false)
+	}))
 	east.close()
 	if gap := east.gap(west); gap.Stranded != 1 || west.get("0").Live {
 		t.Fatalf("half of a transaction counts: %+v", gap)

@@ -49,7 +49,7 @@ func openRegion(t *testing.T, dsn string, number int) *region {
 
 // lead begins an epoch and opens the fence for an hour, as for a primary that has successors.
 func (r *region) lead(epoch int64) *region {
-	check(r.fence.BeginEpoch(r.t.Context(), r.read().Revision, r.read().Run, epoch))
+	check(r.fence.BeginEpoch(r.t.Context(), r.read().Revision, r.read().Run, epoch, false))
 	r.gate(fence.Gate{Epoch: epoch, Deadline: fence.Deadline{Until: time.Now().Add(time.Hour)}})
 	return r
 }

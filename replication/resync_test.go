@@ -45,7 +45,7 @@ func TestResync(t *testing.T) {
 			if _, err := west.copyFrom(east, func(p resync.Progress) bool { return p.Rows > 0 }); !errors.Is(err, context.Canceled) {
 				t.Fatal(err)
 			}
-			if west.read().Epoch != 0 || !errors.Is(west.fence.BeginEpoch(t.Context(), west.read().Revision, west.read().Run, 2), fence.ErrChanged) {
+			if west.read().Epoch != 0 || !errors.Is(west.fence.BeginEpoch(t.Context(), west.read().Revision, west.read().Run, 2, false), fence.ErrChanged) {
 				t.Fatal("a region with half a copy can take over")
 			}
 			if got := must(west.copyFrom(east, nil)); got != (resync.Progress{Table: "public.items", Rows: 3 * 8192, Total: 3 * 8192, Copied: 2 * 8192}) {

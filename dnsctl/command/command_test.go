@@ -136,7 +136,6 @@ func TestFailover(t *testing.T) {
 		"lost reply":       {args: "--to west --hard", loseReply: true, moves: 1, want: "admits writes"},
 		"deadline":         {args: "--to west --hard --deadline 2s", polls: 1 << 30, code: 1, moves: 1, want: "--deadline 2s passed"},
 		"refused":          {args: "--to north --hard", code: 1, want: "north is no successor"},
-		"soft":             {args: "--to west", code: 1, want: "only hard failover"},
 		"no target":        {args: "--hard", code: 2, want: "--to REGION"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,18 +12,21 @@ import (
 	"github.com/roskva/roskva/internal/cli"
 )
 
+// handoverWait is far longer than a handover takes to be committed or aborted.
+const handoverWait = time.Minute
+
 type failover struct {
-	request     routing.Failover
-	yes, asJSON bool
-	deadline    time.Duration
-	isTerminal  terminalTest
+	request           routing.Failover
+	yes, wait, asJSON bool
+	deadline          time.Duration
+	isTerminal        terminalTest
 }
 
 func newFailover(isTerminal terminalTest) *cobra.Command {
 	f := &failover{isTerminal: isTerminal}
 	cmd := &cobra.Command{
-		Use:   "failover --to REGION --hard",
-		Short: "Make another region primary",
+		Use:   "failover --to REGION [--hard]",
+		Short: "Make another region primary: softly, so that nothing is lost and the old one drains, or hard",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
@@ -35,7 +37,8 @@ func newFailover(isTerminal terminalTest) *cobra.Command {
 	flags.BoolVar(&f.request.DryRun, "dry-run", false, "check the request and say what it would do")
 	flags.BoolVar(&f.yes, "yes", false, "do not ask first")
 	flags.BoolVar(&f.asJSON, "json", false, "print the resulting routing table as JSON")
-	flags.DurationVar(&f.deadline, "deadline", 10*time.Minute, "how long to wait for the new primary to admit writes")
+	flags.DurationVar(&f.deadline, "deadline", defaultDeadline, "when the old primary's last sessions move; with --hard, how long to wait for the new primary")
+	flags.BoolVar(&f.wait, "wait", false, "show the sessions and clients that are left in the old primary, until it has drained")
 	return cmd
 }
 
@@ -44,61 +47,94 @@ func (f *failover) run(cmd *cobra.Command) error {
 	switch {
 	case f.request.To == "":
 		return cli.Usagef("name the new primary with --to REGION")
-	case f.deadline <= 0:
+	case f.deadline < 0 || f.deadline == 0 && f.request.Hard:
 		return cli.Usagef("--deadline is %v; make it greater than zero", f.deadline)
 	case !f.request.Hard:
-		return errors.New("only hard failover is available in this version; add --hard, which may strand the primary's last writes until it is back")
+		f.request.DrainMS = new(f.deadline.Milliseconds())
 	}
 	controllers, err := findControllers(cmd)
 	if err != nil {
 		return err
 	}
-	plan, left, err := f.plan(cmd, controllers)
-	if err != nil {
-		return err
-	}
-	if f.request.DryRun {
+	before, plan, err := f.plan(cmd, controllers)
+	left := unreplicatedOf(before, f.request.To)
+	if f.request.DryRun && err == nil {
 		return f.report(cmd, plan, left, fmt.Sprintf("%sDry run: nothing changed. %s would be primary in epoch %d.\n", left, plan.Primary, plan.Epoch))
 	}
-	cmd.PrintErr(left)
+	if cmd.PrintErr(left); err != nil {
+		return err
+	}
 	if !f.yes && f.isTerminal(cmd.InOrStdin()) {
 		if err := confirm(cmd); err != nil {
 			return err
 		}
 	}
 
-	ctx, cancel := context.WithTimeoutCause(cmd.Context(), f.deadline, fmt.Errorf("--deadline %v passed", f.deadline))
-	defer cancel()
-	decided, err := controllers.Failover(ctx, f.request)
+	status, err := f.move(cmd, controllers)
 	if err != nil {
 		return err
 	}
-	cmd.PrintErrf("The controllers have chosen %s. Waiting for it to admit writes.\n", decided.Primary)
-	status, err := controllers.AwaitWritable(ctx, decided.Table)
-	if err != nil {
-		return err
+	text := fmt.Sprintf("%s is primary in epoch %d, and admits writes.\n", status.Primary, status.Epoch)
+	if !f.request.Hard {
+		if f.wait {
+			cmd.PrintErr(text)
+			if status, err = awaitDrained(cmd.Context(), controllers, status.Table, before.Primary, cmd.ErrOrStderr()); err != nil {
+				return err
+			}
+		}
+		text += serviceOf(status.Row(before.Primary))
 	}
-	return f.report(cmd, status, left, fmt.Sprintf("%s is primary in epoch %d, and admits writes.\n", status.Primary, status.Epoch))
+	return f.report(cmd, status, left, text)
 }
 
-// plan has the controllers check the request, and says what it leaves behind.
-func (f *failover) plan(cmd *cobra.Command, controllers operator.Controllers) (routing.Status, unreplicated, error) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), f.deadline)
+// patience bounds the wait for the new primary.
+func (f *failover) patience(ctx context.Context) (context.Context, context.CancelFunc) {
+	if f.request.Hard {
+		return context.WithTimeoutCause(ctx, f.deadline, fmt.Errorf("--deadline %v passed", f.deadline))
+	}
+	return context.WithTimeoutCause(ctx, handoverWait, fmt.Errorf("%v passed", handoverWait))
+}
+
+// plan says what the request would do, and has the controllers check it. It returns the status before and after.
+func (f *failover) plan(cmd *cobra.Command, controllers operator.Controllers) (before, after routing.Status, err error) {
+	ctx, cancel := f.patience(cmd.Context())
 	defer cancel()
-	before, err := controllers.Status(ctx)
-	if err != nil {
-		return routing.Status{}, unreplicated{}, err
+	if before, err = controllers.Status(ctx); err != nil {
+		return before, after, err
+	}
+	from, to := before.Row(before.Primary), before.Row(f.request.To)
+	switch {
+	case !before.IsSuccessor(f.request.To) && !f.request.Hard || from.Name == to.Name || to.Name == "":
+	case f.request.Hard:
+		cmd.PrintErrf("Hard failover from %[1]s to %[2]s. Writes pause until %[2]s takes over.\n"+
+			"Acknowledged writes that have not reached %[2]s (last seen %[3]v behind) are stranded in %[1]s until it is back.\n"+
+			"They are then settled: replayed, or parked for `roskva conflicts list`.\n", from.Name, to.Name, millis(to.LagMS))
+	default:
+		if to.Out {
+			cmd.PrintErrf("%s is out of service, and is restored first.\n", to.Name)
+		}
+		cmd.PrintErrf("Soft failover from %[1]s to %[2]s. API writes wait until %[2]s (last seen %[3]v behind) has everything; none is stranded.\n"+
+			"Then %[1]s drains: it has %[4]s. Sessions that are left after %[5]v move to %[2]s.\n", from.Name, to.Name, millis(to.LagMS), leftIn(from), f.deadline)
 	}
 	trial := f.request
 	trial.DryRun = true
-	plan, err := controllers.Failover(ctx, trial)
-	if err == nil && before.Primary != trial.To {
-		cmd.PrintErrf("Hard failover from %[1]s to %[2]s. Writes pause until %[2]s takes over.\n"+
-			"Acknowledged writes that have not reached %[2]s (last seen %[3]v behind) are stranded in %[1]s until it is back.\n"+
-			"They are then settled: replayed, or parked for `roskva conflicts list`.\n",
-			before.Primary, trial.To, millis(before.Row(trial.To).LagMS))
+	after, err = controllers.Failover(ctx, trial)
+	return before, after, err
+}
+
+// move moves the primary, and waits until the new one admits writes.
+func (f *failover) move(cmd *cobra.Command, controllers operator.Controllers) (routing.Status, error) {
+	ctx, cancel := f.patience(cmd.Context())
+	defer cancel()
+	decided, err := controllers.Failover(ctx, f.request)
+	switch {
+	case err != nil:
+		return decided, err
+	case !f.request.Hard:
+		return controllers.AwaitHandover(ctx, decided.Table)
 	}
-	return plan, unreplicatedOf(before, trial.To), err
+	cmd.PrintErrf("The controllers have chosen %s. Waiting for it to admit writes.\n", decided.Primary)
+	return controllers.AwaitWritable(ctx, decided.Table)
 }
 
 // report prints status and the tables that stay behind as JSON, or else text.

@@ -21,6 +21,11 @@ func formatStatus(status routing.Status, now time.Time) string {
 	fmt.Fprintf(&out, "Primary:     %s, %s\n", status.Primary, writes)
 	fmt.Fprintf(&out, "Successors:  %s\n", cmp.Or(strings.Join(status.Successors, ", "), "none (no region can take over)"))
 	fmt.Fprintf(&out, "Epoch:       %d\n", status.Epoch)
+	if status.Handover != nil {
+		fmt.Fprintf(&out, "Handover:    to %s, under way\n", status.Handover.To)
+	} else if status.Aborted != nil {
+		fmt.Fprintf(&out, "Handover:    the last, to %s, was aborted: %s\n", status.Aborted.To, oneLine(status.Aborted.Why))
+	}
 	if parked := status.Row(status.Primary).Conflicts; parked > 0 {
 		fmt.Fprintf(&out, "Conflicts:   %d parked; see `roskva conflicts list`\n", parked)
 	}
@@ -53,6 +58,9 @@ func regionRows(status routing.Status, now time.Time) (rows []string) {
 		lag := "-" // Nothing is known of a region that is down.
 		if region.Name != status.Primary && region.State != routing.Down {
 			lag = millis(region.LagMS).String()
+		}
+		if region.State == routing.Draining {
+			region.Reason += fmt.Sprintf("; %d session(s) left, for at most %s", region.Sessions, max(0, region.Deadline.Sub(now)).Round(time.Second))
 		}
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s\t%s",
 			region.Name, region.State, ago(region.Since, now), lag, region.Clients, readiness(region.Nodes), oneLine(region.Reason)))

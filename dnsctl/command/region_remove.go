@@ -70,7 +70,7 @@ func costOfRemoving(status routing.Status, region string) string {
 		fmt.Fprintf(&out, "It is the last successor: no region could take over from %s, and no write could outlive that region.\n", status.Primary)
 	}
 	// Only a change of epoch strands writes.
-	if state := status.Row(region).State; state != routing.Up && status.Epoch > 1 {
+	if state := status.Row(region).State; !status.Reachable(region) && status.Epoch > 1 {
 		fmt.Fprintf(&out, "It is %s, and may hold stranded writes. Those that are not settled yet never reach %s while it is out.\n", state, status.Primary)
 	}
 	return out.String()

@@ -17,7 +17,7 @@ func NewRoot() *cobra.Command {
 		Use:   "dnsctl",
 		Short: "Decide which of Roskva's regions is primary, and answer DNS accordingly",
 	}
-	root.AddCommand(NewServe(), newStatus(), newFailover(isTerminal), newRegion(isTerminal))
+	root.AddCommand(NewServe(), newStatus(), newFailover(isTerminal), newDrain(), newRestore(), newRegion(isTerminal))
 	return root
 }
 

@@ -17,7 +17,7 @@ func (c Controllers) AddRegion(ctx context.Context, request routing.Membership) 
 // AwaitJoined waits until the region could take over, or has. It shows progress each status before that.
 func (c Controllers) AwaitJoined(ctx context.Context, decided routing.Table, region string, progress func(routing.Status)) (routing.Status, error) {
 	status, ok := c.await(ctx, decided, func(s routing.Status) bool {
-		if !s.Has(region) || s.Primary == region || s.IsSuccessor(region) && s.Row(region).State == routing.Up {
+		if !s.Has(region) || s.Primary == region || s.IsSuccessor(region) && s.Reachable(region) {
 			return true
 		}
 		progress(s)

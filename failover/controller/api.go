@@ -4,10 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"time"
 
 	"github.com/roskva/roskva/failover/routing"
-	"github.com/roskva/roskva/failover/rules"
 	"github.com/roskva/roskva/internal/httpserve"
 	"github.com/roskva/roskva/internal/wire"
 )
@@ -23,6 +21,8 @@ func (c *Controller) routes() http.Handler {
 			return nil
 		}),
 		"POST " + routing.PathFailover:     order(c, c.failover),
+		"POST " + routing.PathDrain:        order(c, c.drain),
+		"POST " + routing.PathRestore:      order(c, c.restore),
 		"POST " + routing.PathAddRegion:    order(c, c.addRegion),
 		"POST " + routing.PathRemoveRegion: order(c, c.removeRegion),
 	})
@@ -56,24 +56,4 @@ func (c *Controller) operator(next func(w http.ResponseWriter, r *http.Request, 
 		}
 		return next(w, r, name)
 	}
-}
-
-func (c *Controller) failover(ctx context.Context, order routing.Failover, operator string) (routing.Table, error) {
-	table := c.machine.Table()
-	if !order.Hard {
-		return table, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "only a hard failover is available in this version")
-	}
-	change := table.Change(routing.Promote, routing.Name(order.To), "a hard failover by "+operator)
-	next, err := rules.Decide(table, change, time.Now().UTC())
-	if err != nil {
-		return table, conflictf("%v", err)
-	}
-	if !c.poll(ctx, table, func(panel rules.Panel) bool { return panel.CanTakeOver(change.Region, 0) }) {
-		return table, conflictf(
-			"no majority of controllers finds %s healthy and following the primary, so the primary stays in %s", change.Region, table.Primary)
-	}
-	if order.DryRun {
-		return next, nil
-	}
-	return next, c.commit(ctx, change, next)
 }

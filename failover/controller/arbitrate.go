@@ -40,7 +40,7 @@ func (c *Controller) judge(ctx context.Context) error {
 	// The other controllers are asked only when this one's view calls for a change, or has a region unhealthy or
 	// not at all: then it may be the one that is cut off, or whose config is old.
 	own := c.probes.view()
-	_, suspect := rules.Judge(table, rules.Panel{Views: []rules.View{own}, Size: 1}, c.timing)
+	_, suspect := rules.Judge(table, c.panel(1, own), c.timing)
 	for _, region := range table.Regions {
 		suspect = suspect || !own[region.Name].Healthy
 	}
@@ -58,6 +58,10 @@ func (c *Controller) judge(ctx context.Context) error {
 	return err
 }
 
+func (c *Controller) panel(size int, views ...rules.View) rules.Panel {
+	return rules.Panel{Views: views, Size: size, Now: time.Now(), Pending: c.machine.Age()}
+}
+
 // poll gathers the controllers' views of the table's regions until enough is true of them, so that a dead one delays no verdict.
 func (c *Controller) poll(ctx context.Context, table routing.Table, enough func(rules.Panel) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.timing.DownAfter/probesPerVerdict)
@@ -73,7 +77,7 @@ func (c *Controller) poll(ctx context.Context, table routing.Table, enough func(
 			views <- view
 		}()
 	}
-	panel := rules.Panel{Size: len(c.cfg.Controllers)}
+	panel := c.panel(len(c.cfg.Controllers))
 	for range panel.Size {
 		if panel.Views = append(panel.Views, (<-views).Of(table)); enough(panel) {
 			return true
@@ -84,7 +88,7 @@ func (c *Controller) poll(ctx context.Context, table routing.Table, enough func(
 
 // request decides on a primary's request. Any controller takes it.
 func (c *Controller) request(ctx context.Context, change routing.Change) (routing.Table, error) {
-	if !slices.Contains([]routing.Kind{routing.Add, routing.Drop, routing.Claim, routing.Resume}, change.Kind) {
+	if !slices.Contains([]routing.Kind{routing.Add, routing.Drop, routing.Claim, routing.Resume, routing.HandOver, routing.Abort}, change.Kind) {
 		return routing.Table{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "a region cannot ask for %q", change.Kind)
 	}
 	return c.decide(ctx, change)

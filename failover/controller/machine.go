@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"github.com/roskva/roskva/failover/routing"
 )
@@ -36,6 +37,23 @@ func decode(data []byte) (record, error) {
 type machine struct {
 	table   atomic.Pointer[routing.Table] // replaced only by Raft's goroutine
 	changed func()
+	// proposed is when this controller learned of the table's handover.
+	proposed atomic.Pointer[time.Time]
+}
+
+// Age returns for how long the table's handover has been known here, or 0.
+func (m *machine) Age() time.Duration {
+	if m.Table().Handover == nil {
+		return 0
+	}
+	return time.Since(*m.proposed.Load())
+}
+
+func (m *machine) store(table routing.Table) {
+	if was := m.Table().Handover; table.Handover != nil && (was == nil || was.ID != table.Handover.ID) {
+		m.proposed.Store(new(time.Now()))
+	}
+	m.table.Store(&table)
 }
 
 // Table returns the current table, whose Version is 0 before the first.
@@ -52,7 +70,7 @@ func (m *machine) Apply(_ uint64, command []byte) ([]byte, error) {
 	if err != nil || r.Table.Version != m.Table().Version+1 {
 		return nil, err
 	}
-	m.table.Store(&r.Table)
+	m.store(r.Table)
 	m.changed()
 	return []byte{1}, nil
 }
@@ -69,7 +87,7 @@ func (m *machine) Restore(snapshot io.Reader) error {
 	}
 	r, err := decode(data)
 	if err == nil {
-		m.table.Store(&r.Table)
+		m.store(r.Table)
 	}
 	return err
 }

@@ -38,7 +38,7 @@ func (c *Controller) removeRegion(ctx context.Context, order routing.Membership,
 	return table, conflictf("there is no region %q; the routing table has: %s", name, strings.Join(table.Names(), ", "))
 }
 
-// alter carries out a change of the table's members.
+// alter carries out an operator's change.
 func (c *Controller) alter(ctx context.Context, table routing.Table, change routing.Change, dryRun bool) (routing.Table, error) {
 	next, err := rules.Decide(table, change, time.Now().UTC())
 	if err != nil {

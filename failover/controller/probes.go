@@ -104,7 +104,7 @@ func (p *probes) record(region string, health routing.Health, sent time.Time) {
 func (f findings) summary() routing.Health {
 	var sum routing.Health
 	for _, node := range f.nodes {
-		sum.Clients += node.Clients
+		sum.Clients, sum.Sessions = sum.Clients+node.Clients, max(sum.Sessions, node.Sessions)
 		sum.Writable = sum.Writable || node.Writable
 		if node.Leader {
 			sum.Following = node.Following
@@ -122,7 +122,9 @@ func (p *probes) view() rules.View {
 	view := rules.View{}
 	for name, f := range p.regions {
 		sum := f.summary()
-		view[name] = rules.Opinion{Healthy: f.healthy, For: time.Since(f.since), Progress: sum.Progress, Blocked: sum.Blocked != "", Unsettled: sum.Unsettled > 0}
+		view[name] = rules.Opinion{
+			Healthy: f.healthy, For: time.Since(f.since), Progress: sum.Progress, Blocked: sum.Blocked != "", Unsettled: sum.Unsettled > 0, Sessions: sum.Sessions,
+		}
 	}
 	return view
 }

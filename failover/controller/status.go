@@ -19,7 +19,7 @@ func (c *Controller) status(table routing.Table) routing.Status {
 			continue
 		}
 		sum := f.summary()
-		row.Writable, row.Clients, row.LagMS, row.Problems = sum.Writable, sum.Clients, sum.LagMS, sum.Problems
+		row.Writable, row.Sessions, row.Clients, row.LagMS, row.Problems = sum.Writable, sum.Sessions, sum.Clients, sum.LagMS, sum.Problems
 		if row.Replication, row.Nodes = sum.Replication, f.statuses(); sum.Blocked != "" {
 			row.Reason = sum.Blocked
 		} else if sum.Unsettled > 0 {

@@ -95,6 +95,13 @@ const (
 	Join    Kind = "join"    // it is primary, or follows the primary as a successor
 	Enrol   Kind = "enrol"   // enter it in the table, at an operator's request
 	Retire  Kind = "retire"  // take it out of the table, at an operator's request
+
+	Propose  Kind = "propose"  // begin a handover to the successor, at an operator's request
+	HandOver Kind = "handover" // commit it, at the primary's request
+	Abort    Kind = "abort"    // give it up; the region is the primary
+	Drain    Kind = "drain"    // take the region out of service, at an operator's request
+	Finish   Kind = "finish"   // it has drained
+	Restore  Kind = "restore"  // bring it back into service, at an operator's request
 )
 
 // Change is a decision that is asked of the controllers.
@@ -106,6 +113,8 @@ type Change struct {
 	Version    uint64 `json:"version"`
 	// Run is that of the primary's database, in a Claim or a Resume.
 	Run int64 `json:"run,omitempty"`
+	// Drain is how long the region's sessions may go on there, in a Propose or a Drain.
+	Drain time.Duration `json:"drain_ns,omitempty"`
 	// Why is for people.
 	Why string `json:"why"`
 }

@@ -11,8 +11,12 @@ const (
 	// PathStatus answers a GET with a Status. Nodes serve it too.
 	PathStatus = "/v1/status"
 	// PathFailover takes a POST of a Failover, and answers with the Status once the table has changed.
-	// The new primary admits writes when that region's Writable is true.
+	// A soft one is then the table's Handover, until it is committed or Aborted. The new primary admits writes when that
+	// region's Writable is true.
 	PathFailover = "/v1/failover"
+	// PathDrain and PathRestore take a POST of a Service, and answer with the Status once the table is as asked.
+	PathDrain   = "/v1/regions/drain"
+	PathRestore = "/v1/regions/restore"
 	// PathAddRegion and PathRemoveRegion take a POST of a Membership, and answer with the Status once the table is as
 	// asked. Repeating either changes nothing.
 	PathAddRegion    = "/v1/regions/add"
@@ -26,10 +30,19 @@ type Membership struct {
 	DryRun bool `json:"dry_run"`
 }
 
+// Service is an operator's request to drain or restore a region.
+type Service struct {
+	Region string `json:"region"`
+	// DrainMS is as in a Failover.
+	DrainMS *int64 `json:"drain_ms,omitempty"`
+}
+
 // Failover is an operator's request to move the primary.
 type Failover struct {
 	To   string `json:"to"`
 	Hard bool   `json:"hard"`
+	// DrainMS is how long the old primary's sessions may go on there, after a soft failover; by default ten minutes.
+	DrainMS *int64 `json:"drain_ms,omitempty"`
 	// DryRun checks the request, and answers with the status that it would lead to.
 	DryRun bool `json:"dry_run"`
 }
@@ -85,6 +98,8 @@ type Replication struct {
 	Resync *Resync `json:"resync,omitempty"`
 	// Conflicts counts the parked transactions.
 	Conflicts int64 `json:"conflicts"`
+	// LongWrite names a transaction that would hold up a handover.
+	LongWrite string `json:"long_write,omitempty"`
 	// Unreplicated names the first of the application's tables that stay in the region, and UnreplicatedCount counts them all.
 	Unreplicated      []string `json:"unreplicated,omitempty"`
 	UnreplicatedCount int      `json:"unreplicated_count,omitempty"`

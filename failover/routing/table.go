@@ -33,9 +33,25 @@ type Table struct {
 	Begun bool `json:"begun"`
 	// Claim is the run of the primary's database that alone may begin Epoch, or 0 until one has claimed it.
 	Claim int64 `json:"claim,omitempty"`
+	// Handover is the soft failover that is under way, and Aborted the last one, if it came to nothing.
+	Handover *Handover `json:"handover,omitempty"`
+	Aborted  *Handover `json:"aborted,omitempty"`
+	// HandedBy is the primary of the epoch before, if it handed Epoch over. Every successor then had all of its writes.
+	HandedBy string `json:"handed_by,omitempty"`
 	// Successors are the regions that may take over.
 	Successors []string `json:"successors"`
 	Regions    []Region `json:"regions"`
+}
+
+// Handover is a soft failover.
+type Handover struct {
+	// ID is the version of the table that proposed it.
+	ID uint64 `json:"id"`
+	To string `json:"to"`
+	// Drain is how long the old primary's sessions may go on there.
+	Drain time.Duration `json:"drain_ns"`
+	// Why says who asked for it; once it is aborted, why that was.
+	Why string `json:"why"`
 }
 
 // Region is one row of the table.

@@ -4,6 +4,7 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,15 +38,33 @@ func transitions() []transition {
 	return []transition{
 		{routing.Fail, routing.Up, routing.Down, "a majority of controllers find it unhealthy"},
 		{routing.Fail, routing.Recovering, routing.Down, "a majority of controllers find it unhealthy"},
+		{routing.Fail, routing.Draining, routing.Down, "a majority of controllers find it unhealthy"},
+		{routing.Fail, routing.Drained, routing.Down, "a majority of controllers find it unhealthy"},
 		{routing.Revive, routing.Down, routing.Recovering, "it is healthy again, and catching up"},
 		{routing.Block, routing.Up, routing.Recovering, "it cannot follow the primary"},
+		{routing.Block, routing.Draining, routing.Recovering, "it cannot follow the primary"},
+		{routing.Block, routing.Drained, routing.Recovering, "it cannot follow the primary"},
 		{routing.Join, routing.Recovering, routing.Up, "it follows the primary"},
 		{routing.Join, routing.Down, routing.Up, "it is healthy again"},
 		{routing.Promote, routing.Up, routing.Up, "promoted"},
 		{routing.Promote, routing.Recovering, routing.Up, "promoted"},
 		{routing.Promote, routing.Down, routing.Up, "promoted"},
+		{routing.Promote, routing.Draining, routing.Up, "promoted"},
+		{routing.Promote, routing.Drained, routing.Up, "promoted"},
 		{routing.Depose, routing.Up, routing.Down, "it lost the primary role"},
 		{routing.Depose, routing.Down, routing.Down, "it lost the primary role"},
+		{routing.HandOver, routing.Up, routing.Draining, "it handed the primary role over"},
+		{routing.Drain, routing.Up, routing.Draining, "taken out of service"},
+		{routing.Drain, routing.Draining, routing.Draining, "taken out of service"},
+		{routing.Drain, routing.Drained, routing.Drained, "taken out of service"},
+		{routing.Drain, routing.Down, routing.Down, "it is unhealthy, and taken out of service"},
+		{routing.Drain, routing.Recovering, routing.Recovering, "it is catching up, and taken out of service"},
+		{routing.Finish, routing.Draining, routing.Drained, "it has drained"},
+		{routing.Finish, routing.Recovering, routing.Drained, "it follows the primary, and is still out of service"},
+		{routing.Restore, routing.Draining, routing.Up, "restored"},
+		{routing.Restore, routing.Drained, routing.Up, "restored"},
+		{routing.Restore, routing.Down, routing.Down, "it is unhealthy, and restored"},
+		{routing.Restore, routing.Recovering, routing.Recovering, "it is catching up, and restored"},
 	}
 }
 
@@ -108,12 +127,16 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 		}
 		next.Claim = change.Run
 	case routing.Resume:
-		next.Epoch, next.Claim = table.Epoch+1, change.Run
+		next.Epoch, next.Claim, next.HandedBy = table.Epoch+1, change.Run, ""
+		abort(&next, "the primary's database has restarted")
+	case routing.Propose, routing.HandOver, routing.Abort:
+		err = decideHandover(table, &next, change, now)
 	case routing.Promote:
 		if !table.IsSuccessor(change.Region) {
 			return table, fmt.Errorf("%s is no successor, so it may lack writes and has promised nothing to %s", change.Region, table.Primary)
 		}
-		next.Epoch, next.Claim, next.Primary, next.Successors = table.Epoch+1, 0, change.Region, append(others, table.Primary)
+		succeed(&next, change.Region)
+		abort(&next, change.Why)
 		err = errors.Join(move(next, change, now), move(next, table.Change(routing.Depose, table.Primary, change.Why), now))
 	default:
 		err = move(next, change, now)
@@ -121,7 +144,19 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 	if err != nil {
 		return table, err
 	}
+	if pending := next.Handover; pending != nil && change.Region == pending.To {
+		if target, _ := next.Region(pending.To); target.State != routing.Up || !next.IsSuccessor(pending.To) {
+			abort(&next, fmt.Sprintf("%s cannot take over: %s", pending.To, cmp.Or(change.Why, target.Reason)))
+		}
+	}
 	return next, nil
+}
+
+// succeed starts an epoch in which a successor is primary, and the old primary takes its place.
+func succeed(table *routing.Table, heir string) {
+	others := slices.DeleteFunc(slices.Clone(table.Successors), func(name string) bool { return name == heir })
+	table.Epoch, table.Claim, table.HandedBy = table.Epoch+1, 0, ""
+	table.Primary, table.Successors = heir, append(others, table.Primary)
 }
 
 // checkSubject refuses a change that cannot be about the region that it names.
@@ -133,13 +168,13 @@ func checkSubject(table routing.Table, change routing.Change) error {
 		return nil
 	case !member:
 		return fmt.Errorf("there is no region %q", change.Region)
-	case change.Kind == routing.Claim || change.Kind == routing.Resume:
+	case slices.Contains([]routing.Kind{routing.Claim, routing.Resume, routing.HandOver, routing.Abort}, change.Kind):
 		if change.Region != table.Primary {
 			return fmt.Errorf("%s is not the primary", change.Region)
 		}
 	case change.Region != table.Primary:
 		return nil
-	case change.Kind == routing.Retire:
+	case change.Kind == routing.Retire || change.Kind == routing.Drain:
 		return fmt.Errorf("%s is the primary; move that role to another region first, with `dnsctl failover`", change.Region)
 	case !slices.Contains([]routing.Kind{routing.Begin, routing.Fail, routing.Join}, change.Kind):
 		return fmt.Errorf("%s is the primary already", change.Region)
@@ -156,6 +191,15 @@ func move(table routing.Table, change routing.Change, now time.Time) error {
 		}
 		if t.to != t.from {
 			region.State, region.Since = t.to, now
+		}
+		switch change.Kind {
+		case routing.Drain, routing.HandOver:
+			region.Out, region.Deadline = true, now.Add(change.Drain)
+		case routing.Restore, routing.Promote:
+			region.Out = false
+		}
+		if region.State != routing.Draining {
+			region.Deadline = time.Time{}
 		}
 		if region.Reason = t.reason; change.Why != "" {
 			region.Reason += ": " + change.Why

@@ -87,10 +87,17 @@ func (w *world) admits(s *site) bool {
 }
 
 func (w *world) beat(s *site) {
-	if p := &s.db.Progress; w.admits(s) {
-		s.xid++
-		p.Heartbeat, p.Mark, p.Tail, p.Reach = s.db.Revision, p.Mark+p.Tail, 0, s.xid
+	if w.admits(s) {
+		w.heartbeat(s)
+	} else {
+		w.replicate(s)
 	}
+}
+
+func (w *world) heartbeat(s *site) {
+	p := &s.db.Progress
+	s.xid++
+	p.Heartbeat, p.Mark, p.Tail, p.Reach = s.db.Revision, p.Mark+p.Tail, 0, s.xid
 	w.replicate(s)
 }
 

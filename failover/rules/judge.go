@@ -17,6 +17,7 @@ type Opinion struct {
 	Blocked  bool             `json:"blocked"`
 	// Unsettled says that it holds stranded transactions that have no outcome yet.
 	Unsettled bool `json:"unsettled"`
+	Sessions  int  `json:"sessions"`
 }
 
 // View is one controller's opinion of each region.
@@ -33,6 +34,9 @@ func (v View) Of(table routing.Table) View {
 type Panel struct {
 	Views []View
 	Size  int
+	// Now is the clock of the controller that judges, and Pending how long that has known of the table's handover.
+	Now     time.Time
+	Pending time.Duration
 }
 
 func (p Panel) majority(region string, holds func(Opinion) bool) bool {
@@ -54,12 +58,18 @@ func Judge(table routing.Table, panel Panel, timing Timing) (routing.Change, boo
 			return table.Change(routing.Promote, heir, why), true
 		}
 	}
+	if table.Handover != nil && panel.Pending > timing.Lease {
+		return table.Change(routing.Abort, table.Primary, fmt.Sprintf("%s did not complete it within %s", table.Primary, timing.Lease)), true
+	}
 	for _, region := range table.Regions {
 		most := func(holds func(Opinion) bool) bool { return panel.majority(region.Name, holds) }
 		healthy := most(func(o Opinion) bool { return o.Healthy })
 		follows := most(func(o Opinion) bool { return o.Progress.Epoch == table.Epoch && !o.Blocked && !o.Unsettled })
 		primary := region.Name == table.Primary
-		var kind routing.Kind
+		var (
+			kind routing.Kind
+			why  string
+		)
 		switch {
 		case !table.Begun && most(func(o Opinion) bool { return o.Progress.Epoch > 0 }):
 			kind = routing.Begin
@@ -70,13 +80,21 @@ func Judge(table routing.Table, panel Panel, timing Timing) (routing.Change, boo
 		case region.State == routing.Down && healthy:
 			kind = routing.Revive
 		case region.State == routing.Recovering && healthy && follows && table.IsSuccessor(region.Name):
-			kind = routing.Join
-		case region.State == routing.Up && !primary && most(func(o Opinion) bool { return o.Blocked }):
+			if kind = routing.Join; region.Out {
+				kind = routing.Finish
+			}
+		case table.Reachable(region.Name) && !primary && most(func(o Opinion) bool { return o.Blocked }):
 			kind = routing.Block
+		case region.State == routing.Draining && !panel.Now.Before(region.Deadline):
+			kind, why = routing.Finish, "the deadline has passed"
+		// Until its nodes have heard of the drain, they may begin sessions that no probe has counted.
+		case region.State == routing.Draining && panel.Now.Sub(region.Since) >= timing.DownAfter/4 &&
+			most(func(o Opinion) bool { return o.Healthy && o.Sessions == 0 }):
+			kind, why = routing.Finish, "it has no session left"
 		default:
 			continue
 		}
-		return table.Change(kind, region.Name, ""), true
+		return table.Change(kind, region.Name, why), true
 	}
 	return routing.Change{}, false
 }

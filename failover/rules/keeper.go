@@ -8,7 +8,7 @@ import (
 	"github.com/roskva/roskva/failover/routing"
 )
 
-// Event is what makes a Keeper take a step: a Tick, a Promised, or nil when the database may have changed.
+// Event is what makes a Keeper take a step: a Tick, a Promised, an Obstructed, or nil when the database may have changed.
 type Event interface{ event() }
 
 // Tick comes about ten times a lease.
@@ -21,10 +21,17 @@ type Promised struct {
 	Unsure   bool
 }
 
-func (Tick) event()     {}
-func (Promised) event() {}
+// Obstructed says that a Seal has failed.
+type Obstructed struct {
+	Handover uint64
+	Why      string
+}
 
-// Action is what a step asks for. Store, BeginEpoch and CloseEpoch act on the database, come last, and are followed
+func (Tick) event()       {}
+func (Promised) event()   {}
+func (Obstructed) event() {}
+
+// Action is what a step asks for. Store, Seal, BeginEpoch and CloseEpoch act on the database, come last, and are followed
 // by a step with a nil event. Ask and Request are messages, which may be lost, delayed or doubled.
 type Action interface{ action() }
 
@@ -36,7 +43,17 @@ type Store struct {
 }
 
 // BeginEpoch records the cut, if the ledger is still the one that was read.
-type BeginEpoch struct{ Epoch int64 }
+type BeginEpoch struct {
+	Epoch int64
+	// Whole says that the database has all of the epoch before, with its sequences' last values.
+	Whole bool
+}
+
+// Seal waits for the admitted writes to end, for at most Patience. Then it is a Store that logs a heartbeat.
+type Seal struct {
+	Ledger   Ledger
+	Patience time.Duration
+}
 
 // CloseEpoch waits for the epoch's admitted writes to end, and closes it for good.
 type CloseEpoch struct{ Epoch int64 }
@@ -56,6 +73,7 @@ type Request struct{ Change routing.Change }
 func (Store) action()      {}
 func (BeginEpoch) action() {}
 func (CloseEpoch) action() {}
+func (Seal) action()       {}
 func (Ask) action()        {}
 func (Request) action()    {}
 
@@ -70,6 +88,8 @@ type Keeper struct {
 	stepped    time.Time
 	requested  uint64 // the version of the table that it last asked to change
 	followers  map[string]follower
+	sealed     int64 // the ledger's, when it last looked
+	obstacle   Obstructed
 }
 
 // Step returns the keeper after an event, and what is to be done. db is read after the event happened, and
@@ -88,9 +108,10 @@ func (k Keeper) Step(db Reading, event Event) (Keeper, []Action) {
 	}
 
 	_, due := event.(Tick)
-	due = due || k.run != db.Run
+	due = due || k.run != db.Run || k.epoch != table.Epoch && table.HandedBy != ""
+	sealed := k.sealed != db.Ledger.Sealed
 	k = k.observe(db, event)
-	var actions []Action
+	actions := k.reasks(db, event, sealed)
 	if due {
 		actions = k.asks(db)
 	}
@@ -99,6 +120,8 @@ func (k Keeper) Step(db Reading, event Event) (Keeper, []Action) {
 		last   Action
 	)
 	switch {
+	case table.Handover != nil && (InDoubt(db, k.Region) || !db.Ours || db.Ledger.Fence == Fence{}):
+		change = k.ownChange(db, routing.Abort, k.Region+" did not admit writes; its database may have restarted")
 	case InDoubt(db, k.Region):
 		change, last = k.review(db)
 	case !db.Ours:
@@ -106,6 +129,8 @@ func (k Keeper) Step(db Reading, event Event) (Keeper, []Action) {
 	case k.outrun(db):
 		db.Ledger.Forked, db.Ledger.Fence = table.Epoch, Fence{}
 		last = Store{Ledger: db.Ledger}
+	case table.Handover != nil:
+		change, last = k.handOver(db)
 	default:
 		change, last = k.wanted(db), k.renew(db)
 	}
@@ -143,12 +168,12 @@ func (k Keeper) begin(db Reading) (routing.Change, Action) {
 	case db.Progress.Epoch >= table.Epoch:
 	case table.Epoch == 1:
 		// There is no earlier primary to wait for, and there may be no controllers.
-		return routing.Change{}, BeginEpoch{table.Epoch}
+		return routing.Change{}, BeginEpoch{Epoch: table.Epoch}
 	case table.Claim == 0:
 		// Within a run a database cannot forget that it began an epoch, so the claim keeps it from doing so twice.
 		return k.ownChange(db, routing.Claim, ""), nil
-	case !db.Now.Before(db.Ledger.PromisedUntil.Add(k.Timing.Margin)):
-		return routing.Change{}, BeginEpoch{table.Epoch}
+	case k.released(db) || !db.Now.Before(db.Ledger.PromisedUntil.Add(k.Timing.Margin)):
+		return routing.Change{}, BeginEpoch{table.Epoch, table.HandedBy != "" && !db.Ledger.Unsure && db.Progress.Epoch == table.Epoch-1}
 	}
 	return routing.Change{}, nil
 }
@@ -170,7 +195,10 @@ func (k Keeper) observe(db Reading, event Event) Keeper {
 	if db.Now.Sub(k.stepped) > k.Timing.Lease/2 {
 		k.since = db.Now
 	}
-	k.stepped = db.Now
+	k.stepped, k.sealed = db.Now, db.Ledger.Sealed
+	if obstacle, ok := event.(Obstructed); ok {
+		k.obstacle = obstacle
+	}
 	followers := make(map[string]follower, len(table.Regions))
 	maps.Copy(followers, k.followers)
 	if p, ok := event.(Promised); ok && p.Ask.Request.Table.Epoch == table.Epoch && p.Ask.Run == db.Run {

@@ -25,6 +25,9 @@ type Ledger struct {
 	// Forked is an epoch that the region went on with after its database had gone back in time, or 0. A backup from
 	// when it was alone does so, since it asks nobody.
 	Forked int64 `json:"forked,omitempty"`
+	// Sealed is the revision that the last heartbeat before the table's handover bears, or 0 until that is logged.
+	Sealed   int64     `json:"sealed,omitempty"`
+	SealedAt time.Time `json:"sealed_at,omitzero"`
 	// Fence is kept by the database, where every write checks it.
 	Fence Fence `json:"-"`
 }
@@ -90,6 +93,12 @@ func Learn(db Reading, table routing.Table, timing Timing) (ledger Ledger, chang
 	// A fence that has outlasted a restart did so only because there was no other region.
 	if table.Epoch != known.Epoch || surprise || db.Restarted && len(table.Regions) > 1 {
 		ledger.Fence = Fence{}
+	}
+	if table.Handover != nil && ledger.Fence != (Fence{}) {
+		ledger.Fence = paused()
+	}
+	if table.Handover == nil || known.Handover == nil || table.Handover.ID != known.Handover.ID {
+		ledger.Sealed, ledger.SealedAt = 0, time.Time{}
 	}
 	// An add is conditional on the table's version, so none that was asked of the old table can succeed now (rule 3).
 	ledger.Table, ledger.Candidates = table, nil

@@ -80,7 +80,7 @@ func play(t *testing.T, scenario string) string {
 // messages that are lost or late; and to having one again once the faults end, with every durable write. Databases
 // restart, and with two seeds in three also go back in time.
 func TestRandomFaults(t *testing.T) {
-	failovers := int64(0)
+	failovers, handed := int64(0), 0
 	for seed := range *seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
 		names := []string{"east", "west", "north"}[:2+seed%2]
@@ -96,7 +96,7 @@ func TestRandomFaults(t *testing.T) {
 		}
 		for range 40 {
 			name := names[random.IntN(len(names))]
-			fault := []string{"dead", "cut", "apart", "lagging", "leaderless"}[random.IntN(5)]
+			fault := []string{"dead", "cut", "apart", "lagging", "leaderless", "busy"}[random.IntN(6)]
 			switch n := random.IntN(12); {
 			case n < 3:
 				w.do(name + " is " + fault)
@@ -107,6 +107,14 @@ func TestRandomFaults(t *testing.T) {
 				w.controllers = false
 			case w.controllers:
 				w.do("promote " + name)
+			}
+			// A handover is caught at any of its steps by what comes next.
+			if w.controllers && random.IntN(3) == 0 {
+				w.do([]string{"propose ", "propose ", "propose ", "drain ", "bring-back "}[random.IntN(5)] + names[random.IntN(len(names))])
+				w.run(time.Duration(random.IntN(24)) * step)
+				if random.IntN(3) == 0 {
+					w.do(name + " is " + fault)
+				}
 			}
 			switch s, n := w.site(names[random.IntN(len(names))]), random.IntN(12); {
 			case n < 3:
@@ -135,7 +143,7 @@ func TestRandomFaults(t *testing.T) {
 			w.do("restore " + s.name)
 			w.run(30 * time.Second)
 		}
-		if w.broken == nil && (!w.site(w.table.Primary).admitted || len(w.table.Successors) != len(names)-1) {
+		if w.broken == nil && (!w.site(w.table.Primary).admitted || w.table.Handover != nil || len(w.table.Successors) != len(names)-1) {
 			w.broken = fmt.Errorf("after the faults, the table is %+v", w.table)
 		}
 		if w.broken == nil {
@@ -144,9 +152,9 @@ func TestRandomFaults(t *testing.T) {
 		if w.broken != nil {
 			t.Errorf("seed %d: %v, after:\n%s", seed, w.broken, strings.Join(w.trace, "\n"))
 		}
-		failovers += w.table.Epoch - 1
+		failovers, handed = failovers+w.table.Epoch-1, handed+w.handed
 	}
-	if failovers < 300 {
-		t.Fatalf("the schedules made only %d failovers", failovers)
+	if failovers < 300 || handed < 100 {
+		t.Fatalf("the schedules made only %d failovers, %d of them soft", failovers, handed)
 	}
 }

@@ -30,6 +30,9 @@ type world struct {
 	begun   map[int64]bool // by epoch
 	durable map[int]bool   // the writes that were acknowledged as durable, and of which rewinds have left a copy
 	rewound bool
+
+	proposed time.Time // the last handover
+	handed   int       // handovers that were committed
 }
 
 type message struct {
@@ -152,6 +155,16 @@ func (w *world) checkOnePrimary() {
 	}
 }
 
+// checkHandedOver is P6: a handover strands nothing.
+func (w *world) checkHandedOver() {
+	w.handed++
+	for _, name := range w.table.Successors {
+		if from := w.site(w.table.Primary); !w.rewound && !from.within(w.site(name).database) {
+			w.broken = fmt.Errorf("%s hands over, and %s lacks some of its writes", from.name, name)
+		}
+	}
+}
+
 func (w *world) probe(s *site) {
 	for i := range s.seen {
 		healthy := s.reachable() && rules.Unfit(s.db, s.name) == "" && (i > 0 || !s.faults["unseen-by-one"])
@@ -164,13 +177,18 @@ func (w *world) probe(s *site) {
 }
 
 func (w *world) panel() rules.Panel {
-	panel := rules.Panel{Size: 3}
+	panel := rules.Panel{Size: 3, Now: w.now, Pending: w.now.Sub(w.proposed)}
 	for i := range panel.Size {
 		view := rules.View{}
 		for _, s := range w.sites {
 			if seen := s.seen[i]; !seen.since.IsZero() {
 				blocked := s.faults["stranded"] && s.name != w.table.Primary
 				view[s.name] = rules.Opinion{Healthy: seen.healthy, For: w.now.Sub(seen.since), Progress: w.read(s, false).Progress, Blocked: blocked}
+				if s.faults["in-use"] {
+					opinion := view[s.name]
+					opinion.Sessions = 1
+					view[s.name] = opinion
+				}
 			}
 		}
 		panel.Views = append(panel.Views, view)
@@ -190,6 +208,15 @@ func (w *world) decide(change routing.Change) error {
 	table, err := rules.Decide(w.table, change, w.now)
 	if err != nil {
 		return err
+	}
+	if change.Kind == routing.HandOver {
+		w.checkHandedOver()
+	}
+	if aborted := table.Aborted; aborted != nil && w.table.Handover != nil {
+		w.log("the handover is aborted: %s", aborted.Why)
+	}
+	if table.Handover != nil && w.table.Handover == nil {
+		w.proposed = w.now
 	}
 	w.table = table
 	if change.Kind == routing.Claim {
@@ -227,6 +254,14 @@ func (w *world) step(s *site, keeper int, event rules.Event) {
 			continue
 		case rules.Store:
 			s.store(action.Ledger)
+		case rules.Seal:
+			if s.faults["busy"] {
+				w.step(s, keeper, rules.Obstructed{Handover: action.Ledger.Table.Handover.ID, Why: "a long transaction"})
+				continue
+			}
+			s.store(action.Ledger)
+			w.heartbeat(s)
+			w.log("%s seals epoch %d", s.name, s.db.Progress.Epoch)
 		case rules.BeginEpoch:
 			w.begin(s, action.Epoch)
 			w.log("%s records the cut of epoch %d", s.name, action.Epoch)
@@ -299,8 +334,10 @@ func (w *world) do(line string) {
 		w.restart(s, s.database)
 	case "wipe":
 		w.restart(w.site(subject), database{})
-	case "enrol", "retire":
-		if err := w.decide(w.table.Change(routing.Kind(verb), subject, "")); err != nil {
+	case "enrol", "retire", "propose", "drain", "bring-back":
+		change := w.table.Change(routing.Kind(strings.Replace(verb, "bring-back", "restore", 1)), subject, "")
+		change.Drain = 10 * time.Second
+		if err := w.decide(change); err != nil {
 			w.log("refused: %v", err)
 		}
 	case "skew":

@@ -151,7 +151,7 @@ func (s status) judge() (recovering []regionStatus, err error) {
 		switch name := region.Name; {
 		case region.State == "recovering" && name != s.Primary:
 			recovering = append(recovering, region)
-		case region.State != "up":
+		case region.State == "down" || region.State == "recovering":
 			return nil, fmt.Errorf("%s is %s: %s", name, region.State, region.Reason)
 		case name == s.Primary && !region.Writable:
 			return nil, fmt.Errorf("the primary, %s, takes no writes yet", name)

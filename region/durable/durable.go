@@ -112,6 +112,26 @@ func (w *Waiter) Admit(ctx context.Context) (Admission, error) {
 // Await comes after the write has committed, and returns the durability that it got. After an error, the write is
 // in this region's database, and may or may not be in the others.
 func (w *Waiter) Await(ctx context.Context, admission Admission) (string, error) {
+	durability, err := w.await(ctx, admission)
+	if errors.Is(err, ErrEpochEnded) && w.handedOver(ctx, admission.epoch) {
+		return wire.DurabilityRegions, nil
+	}
+	return durability, err
+}
+
+// handedOver says whether the epoch ended in a handover, which waits until every successor has all of it.
+func (w *Waiter) handedOver(ctx context.Context, epoch int64) bool {
+	table, _ := w.cfg.Table()
+	if table.Epoch <= epoch {
+		ctx, cancel := context.WithTimeout(ctx, w.cfg.Node.WriteWait)
+		defer cancel()
+		db, _ := w.cfg.Ledger(ctx) // With no answer, the outcome stays unknown.
+		table = db.Ledger.Table
+	}
+	return table.Epoch == epoch+1 && table.HandedBy == w.home
+}
+
+func (w *Waiter) await(ctx context.Context, admission Admission) (string, error) {
 	if admission.alone {
 		return wire.DurabilityLocal, nil
 	}

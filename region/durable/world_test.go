@@ -92,7 +92,7 @@ func (w *world) revision() int64 { return must(fence.New(w.east.db).Read(w.t.Con
 // begin makes epoch east's, after closing any other.
 func (w *world) begin(epoch int64, successors ...string) {
 	check(fence.New(w.east.db).CloseEpoch(w.t.Context(), epoch-1))
-	check(fence.New(w.east.db).BeginEpoch(w.t.Context(), w.revision(), must(fence.New(w.east.db).Read(w.t.Context())).Run, epoch))
+	check(fence.New(w.east.db).BeginEpoch(w.t.Context(), w.revision(), must(fence.New(w.east.db).Read(w.t.Context())).Run, epoch, false))
 	w.table.Store(&routing.Table{Epoch: epoch, Primary: "east", Version: uint64(epoch) * 100})
 	w.count(successors, nil)
 }

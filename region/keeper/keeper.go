@@ -3,6 +3,7 @@ package keeper
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -82,6 +83,13 @@ func (r *run) handle(ctx context.Context, event rules.Event) error {
 				r.calls.Go(func() { r.ask(ctx, action, nodes) })
 			case rules.Request:
 				r.calls.Go(func() { r.request(ctx, action.Change) })
+			case rules.Seal:
+				again = true
+				if err := r.Ledger.seal(dbCtx, db, action); err == nil {
+					r.Log.Info("sealed the epoch, to hand it over", "to", db.Ledger.Table.Handover.To)
+				} else if !errors.Is(err, fence.ErrChanged) {
+					event = rules.Obstructed{Handover: db.Ledger.Table.Handover.ID, Why: fmt.Sprintf("in %s, %v", r.state.Region, err)}
+				}
 			default:
 				again, err = true, r.apply(dbCtx, db, action)
 			}
@@ -104,7 +112,7 @@ func (r *run) apply(ctx context.Context, db rules.Reading, action rules.Action) 
 			r.Log.Info("admitting writes", "epoch", db.Progress.Epoch, "counted", action.Ledger.Counted())
 		}
 	case rules.BeginEpoch:
-		if err = r.Ledger.fence.BeginEpoch(ctx, db.Revision, db.Run, action.Epoch); err == nil {
+		if err = r.Ledger.fence.BeginEpoch(ctx, db.Revision, db.Run, action.Epoch, action.Whole); err == nil {
 			r.Log.Info("recorded the cut", "epoch", action.Epoch)
 		}
 	case rules.CloseEpoch:

@@ -64,12 +64,16 @@ func (l *Ledger) read(ctx context.Context, exact bool) (rules.Reading, error) {
 
 // Learn records table if it is news. One of a later epoch closes the fence.
 func (l *Ledger) Learn(ctx context.Context, table routing.Table) error {
-	err := l.update(ctx, false, func(db rules.Reading) (rules.Ledger, bool, error) { return rules.Learn(db, table, l.timing) })
+	defer l.Wake()
+	return l.update(ctx, false, func(db rules.Reading) (rules.Ledger, bool, error) { return rules.Learn(db, table, l.timing) })
+}
+
+// Wake has this node's keeper look at the ledger, which another node may have changed.
+func (l *Ledger) Wake() {
 	select {
 	case l.learned <- struct{}{}:
 	default:
 	}
-	return err
 }
 
 // Promise answers the primary's request for a promise.
@@ -96,6 +100,14 @@ func (l *Ledger) update(ctx context.Context, exact bool, change func(rules.Readi
 		}
 	}
 	return fence.ErrChanged
+}
+
+func (l *Ledger) seal(ctx context.Context, db rules.Reading, seal rules.Seal) error {
+	data, err := json.Marshal(record{Format: recordFormat, Ledger: seal.Ledger})
+	if err != nil {
+		return err
+	}
+	return l.fence.Seal(ctx, db.Revision, db.Run, data, seal.Patience)
 }
 
 // store replaces the ledger that db was read with.

@@ -23,7 +23,7 @@ func TestTheFenceOutlastsARestartOnlyWhileTheRegionIsAlone(t *testing.T) {
 	table := rules.Found("test", []string{"east"}, time.Now())
 	check(ledger.Learn(ctx, table))
 	first := must(gate.Read(ctx))
-	check(gate.BeginEpoch(ctx, first.Revision, first.Run, 1))
+	check(gate.BeginEpoch(ctx, first.Revision, first.Run, 1, false))
 	check(gate.Store(ctx, first.Revision+1, first.Run, first.Record, fence.Gate{Epoch: 1, Deadline: fence.Deadline{Forever: true}, Solitary: true}))
 
 	decide := func(kind routing.Kind) {

@@ -76,6 +76,7 @@ func (l *Links) Following(epoch int64) routing.Following {
 	defer l.mu.Unlock()
 	following := routing.Following{Replication: routing.Replication{
 		Conflicts: l.survey.Conflicts, Unreplicated: l.survey.Unreplicated, UnreplicatedCount: l.survey.UnreplicatedCount,
+		LongWrite: l.survey.LongWrite,
 	}}
 	for _, region := range l.others() {
 		state, tended := l.states[region.Name]

@@ -22,6 +22,8 @@ const readsPerLease = 16
 type Ledger interface {
 	Read(ctx context.Context) (rules.Reading, error)
 	Learn(ctx context.Context, table routing.Table) error
+	// Wake says that another node has recorded a table.
+	Wake()
 }
 
 // Clients are the node's open connections.
@@ -115,6 +117,9 @@ func (m *Monitor) refresh(ctx context.Context) error {
 		m.db, m.readAt = db, time.Now()
 		if db.Ledger.Table.Supersedes(m.status.Table) {
 			m.adopt(m.status.With(db.Ledger.Table))
+		}
+		if db.Ledger.Table.Supersedes(recorded) {
+			m.sources.Ledger.Wake()
 		}
 	}
 	return err

@@ -28,6 +28,8 @@ const (
 	commitTimeout = 10 * time.Second
 	firstPause    = 5 * time.Millisecond
 	longestPause  = 100 * time.Millisecond
+	// briefPause is the longest at first, since a handover takes only moments.
+	briefPause = 10 * time.Millisecond
 )
 
 // Standing is what the node knows of its place.
@@ -82,11 +84,13 @@ func (w *Writer) Write(ctx context.Context, request store.Request) ([]int64, err
 	return result.Versions, err
 }
 
-// Submit commits request in the primary region. While there is none that takes it, it tries for write_wait.
+// Submit commits request in the primary region. While there is none that takes it, it tries for write_wait; during a
+// handover, for twice that.
 func (w *Writer) Submit(ctx context.Context, request Request) (Result, error) {
 	var (
-		giveUp  time.Time
-		unknown *wire.Problem // of an attempt that may have committed
+		refused  time.Time // first
+		patience = w.cfg.WriteWait
+		unknown  *wire.Problem // of an attempt that may have committed
 	)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		reply, err := w.attempt(ctx, &request)
@@ -109,10 +113,16 @@ func (w *Writer) Submit(ctx context.Context, request Request) (Result, error) {
 				return Result{}, unknown
 			}
 		}
-		if giveUp.IsZero() {
-			giveUp = time.Now().Add(w.cfg.WriteWait)
+		if refused.IsZero() {
+			refused = time.Now()
 		}
-		if ctx.Err() != nil || time.Now().After(giveUp) || w.standing.CutOff() {
+		if table, _ := w.standing.Table(); table.Handover != nil {
+			patience = 2 * w.cfg.WriteWait
+		}
+		if time.Since(refused) < 5*longestPause {
+			pause = min(pause, briefPause)
+		}
+		if ctx.Err() != nil || time.Since(refused) > patience || w.standing.CutOff() {
 			return Result{}, cmp.Or(unknown, problem)
 		}
 		select {

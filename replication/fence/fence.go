@@ -107,9 +107,22 @@ func (f *Fence) Store(ctx context.Context, revision, run int64, record json.RawM
 }
 
 // BeginEpoch records the cut and makes epoch this region's, if the ledger is still at revision and the server in that
-// run. The fence stays closed until a Store opens it.
-func (f *Fence) BeginEpoch(ctx context.Context, revision, run, epoch int64) error {
-	return f.conditional(ctx, "begin an epoch", "SELECT CASE $2::bigint WHEN roskva.this_run() THEN roskva.begin_epoch($1, $3) ELSE false END", revision, run, epoch)
+// run. The fence stays closed until a Store opens it. Unless the database has the whole of the epoch before, its
+// sequences skip what that epoch's primary may have given out.
+func (f *Fence) BeginEpoch(ctx context.Context, revision, run, epoch int64, whole bool) error {
+	return f.conditional(ctx, "begin an epoch", "SELECT CASE $2::bigint WHEN roskva.this_run() THEN roskva.begin_epoch($1, $3, $4) ELSE false END",
+		revision, run, epoch, whole)
+}
+
+// Seal is a Store for a fence that admits no more writes. It first waits for those that are open, for at most patience, and
+// logs a heartbeat that bears the new revision. Whoever has that has all of the epoch.
+func (f *Fence) Seal(ctx context.Context, revision, run int64, record json.RawMessage, patience time.Duration) error {
+	const serializationFailure = "40001"
+	_, err := f.db.Control.Exec(ctx, "SELECT roskva.seal($1, $2, $3, $4)", revision, run, record, max(1, patience.Milliseconds()))
+	if database.SQLState(err) == serializationFailure {
+		return ErrChanged
+	}
+	return database.Explain(err)
 }
 
 // CloseEpoch ends this region's epoch for good. The caller first stores a closed gate. An admitted write that stays

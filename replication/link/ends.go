@@ -53,6 +53,8 @@ type Survey struct {
 	// Unreplicated names the first of the application's tables that are not replicated.
 	Unreplicated      []string
 	UnreplicatedCount int
+	// LongWrite names a transaction that the fence admitted more than a moment ago.
+	LongWrite string
 }
 
 // Survey looks at the region's database.

@@ -87,26 +87,20 @@ BEGIN
         WHERE e.version IS NOT NULL OR e.kind IN ('probe', 'heartbeat', 'forget');
 END $$;
 
--- Logs a heartbeat if the fence is open, and else a probe, which stays in this region.
+-- Logs a heartbeat, which bears the ledger's revision plus p_ahead. The caller holds the fence's lock.
 --
 -- A heartbeat carries a snapshot. Links keep the order of commits, so whoever has the heartbeat has every
 -- transaction that is visible in that snapshot. Its mark counts them, which shows a link that has skipped some.
---
--- It returns the heartbeat's epoch and mark, which are NULL for a probe.
-CREATE FUNCTION roskva.pulse(OUT o_epoch bigint, OUT o_mark bigint) LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+CREATE FUNCTION roskva.log_heartbeat(p_ahead integer) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     here smallint := (SELECT number FROM roskva.region);
     beat roskva.epoch;
     seen record;
 BEGIN
-    IF roskva.open_epoch() IS NULL THEN
-        INSERT INTO roskva.log (epoch, origin, kind) VALUES (0, here, 'probe');
-        RETURN;
-    END IF;
     -- Heartbeats take turns by an advisory lock, not a row lock, so that the snapshot is taken before this
     -- transaction has an id. Then no id that it shows as ended can be given out again after a crash.
     PERFORM pg_advisory_xact_lock(roskva.fence_lock() + 1);
-    SELECT pg_current_snapshot() AS snapshot, l.revision,
+    SELECT pg_current_snapshot() AS snapshot, l.revision + p_ahead AS revision,
            (SELECT count(*) FROM roskva.transactions(e.epoch, e.snapshot, pg_current_snapshot())) AS news,
            (roskva.gate() & roskva.no_deadline()) >= roskva.no_deadline() - 1 AS alone
     INTO seen FROM roskva.epoch e, roskva.ledger l;
@@ -117,8 +111,16 @@ BEGIN
     INSERT INTO roskva.log (epoch, origin, kind, detail) VALUES (beat.epoch, here, 'heartbeat', jsonb_build_object(
         'snapshot', beat.snapshot::text, 'mark', beat.mark, 'revision', beat.revision, 'floor', beat.floor::text,
         'signalled_epoch', beat.signalled_epoch, 'signalled', beat.signalled::text));
-    o_epoch := beat.epoch;
-    o_mark := beat.mark;
+END $$;
+
+-- Logs a heartbeat if the fence is open, and else a probe, which stays in this region.
+CREATE FUNCTION roskva.pulse() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF roskva.open_epoch() IS NULL THEN
+        INSERT INTO roskva.log (epoch, origin, kind) VALUES (0, (SELECT number FROM roskva.region), 'probe');
+    ELSE
+        PERFORM roskva.log_heartbeat(0);
+    END IF;
 END $$;
 
 -- Deletes up to p_limit entries that ended more than p_age ago, and returns how many. It keeps all data that a

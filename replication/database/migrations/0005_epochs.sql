@@ -78,7 +78,8 @@ $$;
 
 -- Promotion: records the cut and makes p_epoch this region's, if the ledger is still at p_revision. From then on
 -- links drop whatever else arrives of earlier epochs. It needs nothing of the old primary, and leaves the fence closed.
-CREATE FUNCTION roskva.begin_epoch(p_revision bigint, p_epoch bigint) RETURNS boolean
+-- p_whole says that this database has all of the epoch before, so its sequences need no gap.
+CREATE FUNCTION roskva.begin_epoch(p_revision bigint, p_epoch bigint, p_whole boolean) RETURNS boolean
 LANGUAGE plpgsql SET lock_timeout = '250ms' AS $$
 DECLARE
     detail jsonb;
@@ -100,7 +101,7 @@ BEGIN
     UPDATE roskva.epoch SET ours = true, timeline = roskva.timeline();
     INSERT INTO roskva.log (epoch, origin, kind, detail) SELECT p_epoch, number, 'cut', detail FROM roskva.region;
     DELETE FROM roskva.collector;
-    PERFORM roskva.skip_sequences(p_epoch, p_epoch - former) WHERE former > 0;
+    PERFORM roskva.skip_sequences(p_epoch, p_epoch - former) WHERE former > 0 AND NOT p_whole;
     PERFORM setval('roskva.gap', 0), setval('roskva.run', roskva.this_run());
     RETURN true;
 END $$;

@@ -68,6 +68,8 @@ BEGIN
         RAISE active_sql_transaction USING
             MESSAGE = 'roskva.await_regions: this transaction has written, and no region can have that before it commits',
             HINT = 'COMMIT first, then call roskva.await_regions() on the same connection.';
+    ELSIF wrote_in <> epoch AND roskva.handover_of(wrote_in) IS NOT NULL THEN
+        epoch := wrote_in;
     ELSIF wrote_in <> epoch THEN
         RAISE transaction_resolution_unknown USING HINT = moved, MESSAGE = format(
             'roskva.await_regions: the outcome is unknown: this session last wrote in epoch %s, which is no longer open here', wrote_in);
@@ -87,11 +89,14 @@ BEGIN
         PERFORM pg_sleep(least(0.02, greatest(0.001, date_part('epoch', clock_timestamp() - began) / 16)));
         SELECT last_value INTO answer FROM roskva.ticket_answer;
         -- A closed epoch never opens again. So if it stands before the ticket and after the answer, the answer is of it.
-        IF roskva.fence_epoch() <> epoch THEN
+        IF roskva.fence_epoch() = epoch THEN
+            EXIT WHEN answer / 4 >= ticket;
+        ELSIF roskva.handover_of(epoch) = 'done' THEN
+            RETURN 'regions';
+        ELSIF roskva.handover_of(epoch) IS NULL THEN
             RAISE transaction_resolution_unknown USING HINT = moved, MESSAGE = format(
                 'roskva.await_regions: the outcome is unknown: epoch %s was closed during the wait', epoch);
         END IF;
-        EXIT WHEN answer / 4 >= ticket;
         IF clock_timestamp() >= began + timeout THEN
             RAISE transaction_resolution_unknown USING
                 MESSAGE = format('roskva.await_regions: the outcome is unknown: the other regions did not confirm within %s', timeout),

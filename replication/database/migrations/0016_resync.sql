@@ -55,10 +55,12 @@ EXCEPTION WHEN invalid_table_definition OR insufficient_privilege THEN
 END $$;
 
 -- What status shows of the links and the data. The Go type link.Survey explains the columns.
-CREATE FUNCTION roskva.survey_links(p_named integer, OUT retained jsonb, OUT conflicts bigint, OUT unreplicated text[], OUT unreplicated_count integer)
+CREATE FUNCTION roskva.survey_links(p_named integer, OUT retained jsonb, OUT conflicts bigint, OUT unreplicated text[], OUT unreplicated_count integer,
+                                   OUT long_write text)
 LANGUAGE plpgsql SET jit = off AS $$
 BEGIN
     SELECT coalesce(jsonb_object_agg(peer, coalesce(s.retained, 0)), '{}') INTO retained FROM roskva.slots s FULL JOIN roskva.subscriptions USING (peer);
+    long_write := coalesce(roskva.long_write('1 second'), '');
     SELECT count(*) INTO conflicts FROM roskva.outcomes WHERE outcome = 'parked';
     SELECT (array_agg(relation::text ORDER BY nspname, relname))[:p_named], count(*) INTO unreplicated, unreplicated_count
     FROM roskva.application_tables WHERE NOT replicates;

@@ -1,0 +1,43 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/roskva/roskva/failover/routing"
+)
+
+const lastClientsWait = 10 * time.Second
+
+// Drain has the controllers take a region out of service, or give its drain a new deadline.
+func (c Controllers) Drain(ctx context.Context, request routing.Service) (routing.Status, error) {
+	return c.order(ctx, routing.PathDrain, request, func(routing.Status) bool { return false }) // A repeat does no harm.
+}
+
+// Restore has the controllers bring a region back into service, unless it is.
+func (c Controllers) Restore(ctx context.Context, request routing.Service) (routing.Status, error) {
+	return c.order(ctx, routing.PathRestore, request, func(routing.Status) bool { return false })
+}
+
+// AwaitDrained waits until a region is draining no more, and its clients have gone. It shows
+// progress each status of the region before that.
+func (c Controllers) AwaitDrained(ctx context.Context, decided routing.Table, region string, progress func(routing.RegionStatus)) (routing.Status, error) {
+	status, ok := c.await(ctx, decided, func(s routing.Status) bool {
+		row := s.Row(region)
+		// A drained region sends its last clients away within moments.
+		waiting := row.State == routing.Draining || row.State == routing.Drained && row.Clients > 0 && time.Since(row.Since) < lastClientsWait
+		if waiting {
+			progress(row)
+		}
+		return !waiting
+	})
+	switch row := status.Row(region); {
+	case !ok:
+		return status, fmt.Errorf("%s goes on draining; see `dnsctl status`: %w", region, context.Cause(ctx))
+	case row.State != routing.Drained:
+		return status, fmt.Errorf("%s did not finish draining: it is %s: %s", region, cmp.Or(row.State, "removed"), row.Reason)
+	}
+	return status, nil
+}
