@@ -213,6 +213,8 @@ paths:
       parameters:
         - {name: id, in: query, required: true, schema: {type: array, items: {$ref: "#/components/schemas/ID"}}}
         - {name: Last-Event-ID, in: header, schema: {type: string}}
+        - {name: session, in: query, description: "A session's token. The stream stays in a draining region while that session is open.", schema: {type: string}}
+        - {name: Roskva-Session, in: header, description: The same as session, schema: {type: string}}
       responses:
         "200":
           description: The events changed, unknown, stale and move

@@ -133,9 +133,12 @@ func (n *Node) Addr() string { return n.cfg.Listen }
 // Key returns an API key of the node's.
 func (n *Node) Key() string { return n.cfg.Keys[0] }
 
-// Run serves until ctx ends, and closes the node. library serves the browser's module.
-func (n *Node) Run(ctx context.Context, library http.Handler) error {
+// Run serves until ctx ends, and closes the node. Once stop is closed, it hands its work on and returns by itself.
+// library serves the browser's module.
+func (n *Node) Run(ctx context.Context, stop <-chan struct{}, library http.Handler) error {
 	defer n.close()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
 	n.links.Table = n.standing.Table
 	objects := store.New(n.db)
 	n.waiter = durable.New(durable.Config{Node: n.cfg, DB: n.db, Peers: n.peers, Ledger: n.ledger.Read, Table: n.standing.Table})
@@ -143,6 +146,7 @@ func (n *Node) Run(ctx context.Context, library http.Handler) error {
 	clients := notifier.New(notifier.Config{
 		State: n.state, Proposer: n.group, Auth: n.auth, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
 		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
+		MoveRate: n.cfg.MoveRate,
 	})
 	operator := &admin.Admin{Config: n.cfg, DB: n.db, Peers: n.peers, Table: n.standing.Table}
 	public := &api.API{
@@ -154,7 +158,7 @@ func (n *Node) Run(ctx context.Context, library http.Handler) error {
 	n.group.Mount(private)
 	operator.Mount(private)
 	peer.Handle(private, routing.PathPromise, n.ledger.Promise)
-	peer.Handle(private, writer.PathWrite, n.writes.Local)
+	peer.Handle(private, writer.PathWrite, n.forwarded)
 	peer.Handle(private, durable.PathConfirm, n.waiter.Confirm)
 	peer.Handle(private, routing.PathProbe, func(_ context.Context, probe routing.Probe) (routing.Health, error) {
 		err := n.standing.Tell(probe)
@@ -163,18 +167,16 @@ func (n *Node) Run(ctx context.Context, library http.Handler) error {
 		return health, err
 	})
 
+	exit := n.newExit(stop, clients, public.Handler(), private)
+
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return n.group.Run(ctx) })
 	group.Go(func() error { return objects.Run(ctx) })
 	group.Go(func() error { n.waiter.Run(ctx); return nil })
-	group.Go(func() error { return clients.Run(ctx) })
+	group.Go(func() error { return exit.serve(ctx, end) })
 	group.Go(func() error { n.standing.Run(ctx, clients, n.log); return nil })
 	group.Go(func() error { operator.Watch(ctx, n.log, n.standing.SetProblems); return nil })
 	group.Go(func() error { n.group.Lead(ctx, n.lead); return nil })
-	group.Go(func() error { return httpserve.Run(ctx, n.public, public.Handler(), n.log) })
-	if n.private != nil {
-		group.Go(func() error { return httpserve.Run(ctx, n.private, peer.Guard(n.cfg.PeerSecret, private), n.log) })
-	}
 	return group.Wait()
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -33,7 +34,11 @@ func newServeCommand() *cobra.Command {
 				return err
 			}
 			log := cli.Logger(cfg.LogLevel).With("node", cfg.Name)
-			node, err := region.Open(cmd.Context(), cfg, log)
+			life, end := cli.Outlast(cmd.Context())
+			defer end()
+			opened := context.AfterFunc(cmd.Context(), end) // A node that does not serve yet has nothing to hand on.
+			node, err := region.Open(life, cfg, log)
+			opened()
 			if err != nil {
 				return err
 			}
@@ -45,7 +50,7 @@ func newServeCommand() *cobra.Command {
 				}
 				fmt.Fprintf(cmd.OutOrStdout(), nextSteps, node.Addr(), key)
 			}
-			return node.Run(cmd.Context(), bundle.Handler())
+			return node.Run(life, cmd.Context().Done(), bundle.Handler())
 		},
 	}
 	config.NodeFlags(cmd.Flags())

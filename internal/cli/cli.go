@@ -31,13 +31,36 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // SIGINT, SIGTERM and SIGHUP cancel the command's context. Commands do their work in RunE: an error from before it
 // counts as wrong usage.
 func Main(root *cobra.Command) int {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // Asking for it would undo nohup.
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	ctx, stop := signal.NotifyContext(context.Background(), signals()...)
 	defer stop()
 	return Run(ctx, root)
+}
+
+func signals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) { // Asking for it would undo nohup.
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+}
+
+// Outlast returns a context that outlasts the signal which ends ctx, and ends with a second one. It is for a command
+// that takes its time to stop, which must call it before its work, and call cancel after.
+func Outlast(ctx context.Context) (_ context.Context, cancel context.CancelFunc) {
+	ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
+	const fatal = 2
+	got := make(chan os.Signal, fatal)
+	signal.Notify(got, signals()...)
+	go func() {
+		defer signal.Stop(got)
+		defer cancel()
+		for range fatal {
+			select {
+			case <-got:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return ctx, cancel
 }
 
 // Run is Main under the caller's context.

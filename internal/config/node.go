@@ -51,6 +51,9 @@ type Node struct {
 	// TombstoneRetention is how long the last version of a deleted object is remembered.
 	TombstoneRetention time.Duration `mapstructure:"tombstone_retention"`
 	Replication        Replication   `mapstructure:"replication"`
+	// MoveRate is how many connections a second the node sends on while its region drains, or while it stops.
+	MoveRate int  `mapstructure:"move_rate"`
+	Stop     Stop `mapstructure:"stop"`
 
 	Deployment `mapstructure:",squash"`
 }
@@ -65,6 +68,14 @@ type Replication struct {
 	ReplayAge time.Duration `mapstructure:"replay_age"`
 	// ReplaySQL also replays the application's own transactions, although it is not known what they read.
 	ReplaySQL bool `mapstructure:"replay_sql"`
+}
+
+// Stop holds the times of a node that is told to stop.
+type Stop struct {
+	// Linger is how long it goes on answering once it is no longer ready, for DNS and load balancers to notice.
+	Linger time.Duration `mapstructure:"linger"`
+	// Timeout bounds the whole. Clients are moved within the first half of it.
+	Timeout time.Duration `mapstructure:"timeout"`
 }
 
 // Limits bound what one request or client may ask.
@@ -94,6 +105,8 @@ func DefaultNode() Node {
 		IdempotencyRetention: 24 * time.Hour,
 		TombstoneRetention:   30 * 24 * time.Hour,
 		Replication:          Replication{MaxRetainedBytes: 1 << 30, SequenceGap: 1_000_000, ReplayAge: time.Hour},
+		MoveRate:             250,
+		Stop:                 Stop{Linger: 2 * time.Second, Timeout: 20 * time.Second},
 		Deployment:           defaultDeployment(),
 	}
 }

@@ -84,6 +84,11 @@ func (n *Node) checkOwnSettings(p *problems) {
 	positive(p, "replication.max_retained_bytes", n.Replication.MaxRetainedBytes)
 	positive(p, "replication.sequence_gap", n.Replication.SequenceGap)
 	positive(p, "replication.replay_age", n.Replication.ReplayAge)
+	positive(p, "move_rate", n.MoveRate)
+	positive(p, "stop.timeout", n.Stop.Timeout)
+	if n.Stop.Linger < 0 || n.Stop.Linger >= n.Stop.Timeout {
+		p.add("stop.linger", "it is %v; make it 0s or more, and shorter than stop.timeout, which is %v", n.Stop.Linger, n.Stop.Timeout)
+	}
 }
 
 func (n *Node) checkDurability(p *problems) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/roskva/roskva/internal/devcluster/postgres"
 	"github.com/roskva/roskva/internal/devcluster/proc"
@@ -34,6 +35,20 @@ func (c *Cluster) Kill(target string) error {
 			}
 		}
 		return errors.Join(err, c.record())
+	})
+}
+
+// Terminate sends SIGTERM to one node or controller, and waits for it to exit. Any status but 0 is an error.
+func (c *Cluster) Terminate(ctx context.Context, target string) error {
+	return c.change(target, func(members []*member) error {
+		m := members[0]
+		if len(members) > 1 || m.kind == database {
+			return usagef("%s is not a node or a controller", target)
+		}
+		p := m.process.Load()
+		m.ending.Store(p)
+		p.Signal(syscall.SIGTERM)
+		return errors.Join(p.Wait(ctx), c.record())
 	})
 }
 

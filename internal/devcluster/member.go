@@ -74,6 +74,9 @@ func (m *member) stop() error {
 	case m.server != nil:
 		return m.server.Stop()
 	case p != nil:
+		if m.kind == node {
+			p.Signal(syscall.SIGINT) // With two signals, a node does not hand its work on. Equal ones could merge.
+		}
 		return p.Stop(syscall.SIGTERM, stopPatience)
 	}
 	return nil

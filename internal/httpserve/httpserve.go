@@ -2,24 +2,14 @@
 package httpserve
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/roskva/roskva/internal/wire"
-)
-
-const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
-	// stopGrace is how long requests in flight may take to end when the server stops.
-	stopGrace = 2 * time.Second
 )
 
 // Listen binds addr, which is the value of the config key setting.
@@ -29,30 +19,6 @@ func Listen(setting, addr string) (net.Listener, error) {
 		return nil, fmt.Errorf("%w; free that address, or set %s to another", err, setting)
 	}
 	return listener, nil
-}
-
-// Run serves HTTP/1.1, and HTTP/2 to those who start with it, until ctx ends.
-func Run(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, Protocols: new(http.Protocols),
-		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		return server.Close()
-	}
-	return nil
 }
 
 // Handler either writes a reply or returns an error. One that is no *wire.Problem is sent as a 503.

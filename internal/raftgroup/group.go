@@ -73,10 +73,11 @@ type Group struct {
 	folder  *folder
 	limits  logLimits
 
-	claimed atomic.Bool            // by Run or Close, whichever is first
-	done    chan struct{}          // closed once the folder is released
-	current atomic.Pointer[server] // set by Run; nil while no server runs
-	changed signal                 // of current, and of its role and leader
+	claimed  atomic.Bool            // by Run or Close, whichever is first
+	done     chan struct{}          // closed once the folder is released
+	current  atomic.Pointer[server] // set by Run; nil while no server runs
+	resigned atomic.Bool            // set by Resign, for good
+	changed  signal                 // of current, and of its role and leader
 }
 
 // Open locks cfg.Dir, making it if need be, and checks its format and owner. It does not call m.

@@ -117,7 +117,7 @@ func (s *server) applyHere(ctx context.Context, p proposal) (outcome, error) {
 	}
 	future, err := await(ctx, s, func() raft.ApplyFuture { return s.raft.Apply(p.Command, 0) })
 	// A ctx that has ended may have errStopped as its cause, though the command was started.
-	if ctx.Err() == nil && (errors.Is(err, raft.ErrNotLeader) || errors.Is(err, errStopped)) {
+	if ctx.Err() == nil && (errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) || errors.Is(err, errStopped)) {
 		return outcome{}, refusal("%s is not the leader", s.group.cfg.Name)
 	} else if err != nil {
 		return outcome{}, err

@@ -57,11 +57,11 @@ func (t *transport) quick(id raft.ServerID, call func() error) error {
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	return t.quick(id, func() error { return t.NetworkTransport.RequestPreVote(id, to, req, resp) })
+	return t.canvass(id, func() error { return t.NetworkTransport.RequestPreVote(id, to, req, resp) })
 }
 
 func (t *transport) RequestVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	return t.quick(id, func() error { return t.NetworkTransport.RequestVote(id, to, req, resp) })
+	return t.canvass(id, func() error { return t.NetworkTransport.RequestVote(id, to, req, resp) })
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {

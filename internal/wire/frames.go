@@ -20,8 +20,12 @@ const (
 	FrameStale      = "stale"
 	FrameMove       = "move"
 	FrameAuth       = "auth"
+	FrameSession    = "session"
 	FrameError      = "error"
 )
+
+// HeaderSession carries the token of a session.
+const HeaderSession = "Roskva-Session"
 
 // Names of SSE events.
 const (
@@ -39,6 +43,8 @@ type Frame struct {
 	Client string `json:"client,omitzero"` // hello, welcome
 	Cursor string `json:"cursor,omitzero"` // hello, notify
 	Digest string `json:"digest,omitzero"` // hello, ping
+
+	Session string `json:"session,omitzero"` // hello, session: the token of the session that the connection belongs to
 
 	Region      string            `json:"region,omitzero"`       // welcome
 	Regions     map[string]string `json:"regions,omitzero"`      // welcome

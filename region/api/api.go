@@ -121,7 +121,7 @@ func (a *API) redirect(w http.ResponseWriter, r *http.Request, target string) er
 }
 
 func (a *API) watch(w http.ResponseWriter, r *http.Request) error {
-	if target := a.Standing.Elsewhere(); target != "" {
+	if target := a.Standing.Elsewhere(); target != "" && !a.Notifier.Keeps(r) {
 		return a.redirect(w, r, target)
 	}
 	a.Notifier.ServeSSE(w, r)

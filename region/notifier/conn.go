@@ -2,7 +2,6 @@ package notifier
 
 import (
 	"context"
-	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -12,8 +11,6 @@ import (
 )
 
 const (
-	// moveSpread is the time over which moved clients arrive at their new region.
-	moveSpread = time.Second
 	// framesPerTurn bounds the frames sent before the client's own get a turn.
 	framesPerTurn = 16
 	// minPatience keeps a short heartbeat from cutting off a peer that is only busy.
@@ -26,7 +23,12 @@ type conn struct {
 	stream bool
 	cancel context.CancelFunc
 	token  atomic.Pointer[string] // nil before hello
-	dialog *dialog.Dialog         // owned by the handler's goroutine
+
+	// The handler's goroutine owns the rest.
+	dialog *dialog.Dialog
+	served bool      // it has been sent its first frames, and so is no newcomer
+	plan   *plan     // the one that turn is of
+	turn   time.Time // when to see whether it must move; zero if there is no such time
 }
 
 // transport is what differs between WebSocket and SSE.
@@ -99,7 +101,11 @@ func (c *conn) run(ctx context.Context, t transport) error {
 		if d.Ready() {
 			incoming = t.incoming
 		}
-		if deadline := d.Deadline(); more {
+		deadline := d.Deadline()
+		if !c.turn.IsZero() && (deadline.IsZero() || c.turn.Before(deadline)) {
+			deadline = c.turn
+		}
+		if more {
 			timer.Reset(0)
 		} else if deadline.IsZero() {
 			timer.Stop()
@@ -130,10 +136,10 @@ func (c *conn) run(ctx context.Context, t transport) error {
 
 func (c *conn) learnStatus() *status {
 	status := c.n.status.Load()
-	c.dialog.SetStale(time.Now(), status.stale)
-	if status.move != "" {
-		c.dialog.Move(status.move, rand.N(moveSpread))
-	}
+	now := time.Now()
+	c.dialog.SetStale(now, status.stale)
+	c.follow(now, status.plan)
+	c.served = c.dialog.Token() != ""
 	return status
 }
 

@@ -31,6 +31,10 @@ type Config struct {
 	Region   string
 	Regions  func() map[string]string // each region's name and URL, for welcome
 	Limits   config.Limits
+	// Holds reports whether a session of that user's is open in this region. It must not block. Nil means that none is.
+	Holds func(token string, who auth.Identity) bool
+	// MoveRate is how many connections a gradual move sends on in a second. It must be positive.
+	MoveRate int
 
 	Heartbeat   time.Duration // between pings, and between an SSE stream's keep-alives
 	ForgetAfter time.Duration // how long a client is kept while it is offline
@@ -55,7 +59,7 @@ type Notifier struct {
 // status is what every connection must know of the node. It is never changed, only replaced.
 type status struct {
 	stale    bool
-	move     string
+	plan     *plan         // nil while the connections stay
 	replaced chan struct{} // closed once there is a newer status
 }
 
@@ -68,7 +72,7 @@ func New(cfg Config) *Notifier {
 		cfg: cfg,
 		dialogs: dialog.Config{
 			State: cfg.State, Auth: cfg.Auth, Region: cfg.Region, Regions: cfg.Regions, Limits: cfg.Limits,
-			Heartbeat: cfg.Heartbeat, Grace: cfg.StaleAfter, FrameBytes: notifyBytes,
+			Heartbeat: cfg.Heartbeat, Grace: cfg.StaleAfter, FrameBytes: notifyBytes, Holds: cfg.Holds,
 		},
 		requests: make(chan request),
 		conns:    map[*conn]struct{}{},
@@ -99,9 +103,7 @@ func (n *Notifier) Run(ctx context.Context) error {
 // SetStale says whether this node cannot show that it is current. Connections are told of each change.
 func (n *Notifier) SetStale(stale bool) { n.update(func(s *status) { s.stale = stale }) }
 
-// SetMove sends open and new connections to url, and closes them. With "" the node serves again.
-func (n *Notifier) SetMove(url string) { n.update(func(s *status) { s.move = url }) }
-
+// update calls change under mu.
 func (n *Notifier) update(change func(*status)) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -46,7 +46,7 @@ func newRig(t *testing.T, adjust ...func(*notifier.Config)) *rig {
 	cfg := notifier.Config{
 		State: r.state, Proposer: r.log, Auth: keys{}, Region: "east", Limits: config.DefaultNode().Limits,
 		Regions:   func() map[string]string { return map[string]string{"west": "http://west.test"} },
-		Heartbeat: time.Minute, ForgetAfter: time.Hour, StaleAfter: 50 * time.Millisecond,
+		Heartbeat: time.Minute, ForgetAfter: time.Hour, StaleAfter: 50 * time.Millisecond, MoveRate: config.DefaultNode().MoveRate,
 	}
 	for _, f := range adjust {
 		f(&cfg)

@@ -29,12 +29,12 @@ func (n *Notifier) ServeSSE(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer c.close()
-	credential := wire.Bearer(r)
-	if credential == "" {
-		credential = query.Get("access_token")
-	}
 	lastID := strings.TrimSpace(r.Header.Get("Last-Event-ID"))
-	if problem := c.dialog.Stream(ctx, time.Now(), credential, query["id"], lastID); problem != nil {
+	problem := c.dialog.Attach(sessionOf(r))
+	if problem == nil {
+		problem = c.dialog.Stream(ctx, time.Now(), credentialOf(r), query["id"], lastID)
+	}
+	if problem != nil {
 		problem.Write(w)
 		return
 	}

@@ -87,7 +87,7 @@ func TestStream(t *testing.T) {
 			s.expect("stale", `{"stale":true}`)
 			r.db.GoBack("a", 0)
 			s.expect("unknown", `{"id":"a"}`)
-			r.SetMove("http://west.test")
+			r.SetMove(notifier.Move{To: west})
 			s.expect("move", `"url":"http://west.test"`)
 			if s.expectEnd(); s.lines.Err() != nil {
 				t.Errorf("the stream broke: %v", s.lines.Err())

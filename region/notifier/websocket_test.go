@@ -55,14 +55,14 @@ func TestStaleAndMove(t *testing.T) {
 	if r.SetStale(false); *old.expect(wire.FrameStale).Stale {
 		t.Error("not told of its end")
 	}
-	r.SetMove("http://west.test")
+	r.SetMove(notifier.Move{To: west})
 	for _, s := range []socket{old, r.dial(hello, register("a"))} {
 		if f := s.expect(wire.FrameMove); f.URL != "http://west.test" || *f.AfterMS > 1000 {
 			t.Errorf("%+v", f)
 		}
 		s.expectClose()
 	}
-	r.SetMove("")
+	r.SetMove(notifier.Move{})
 	r.watch("a")
 }
 

@@ -80,6 +80,8 @@ func (m *Monitor) Health() routing.Health {
 		}
 	}
 	switch {
+	case len(m.leaving.heirs) > 0:
+		health.Reason = "it is stopping"
 	case m.readErr != nil:
 		health.Reason = "its database does not answer"
 	case leader == "":

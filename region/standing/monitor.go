@@ -13,6 +13,7 @@ import (
 	"github.com/roskva/roskva/internal/config"
 	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/wire"
+	"github.com/roskva/roskva/region/notifier"
 )
 
 // readsPerLease is how often the node reads its database's ledger.
@@ -29,7 +30,7 @@ type Ledger interface {
 // Clients are the node's open connections.
 type Clients interface {
 	SetStale(stale bool)
-	SetMove(url string)
+	SetMove(move notifier.Move)
 }
 
 // Sources are the parts of the node that a Monitor asks.
@@ -49,7 +50,7 @@ type Monitor struct {
 	home    string
 	started time.Time
 	sources Sources
-	told    chan struct{} // wakes Run when a probe has brought a new table
+	told    chan struct{} // wakes Run when a probe has brought a new table, or the node is leaving
 
 	mu       sync.Mutex // guards the rest
 	status   routing.Status
@@ -60,6 +61,7 @@ type Monitor struct {
 	readAt   time.Time // when db was read
 	readErr  error     // of the last attempt
 	problems []string
+	leaving  leaving
 }
 
 // New returns a monitor that has read the database once.
@@ -74,17 +76,14 @@ func (m *Monitor) Run(ctx context.Context, clients Clients, log *slog.Logger) {
 	ticker := time.NewTicker(m.cfg.Failover.Lease / readsPerLease)
 	defer ticker.Stop()
 	trouble := duty.Trouble{Log: log, Duty: "reach the database"}
-	wasStale, moving := true, ""
+	wasStale := true
 	for {
 		trouble.Note(ctx, m.refresh(ctx))
 		if _, stale := m.Stale(); stale != wasStale {
 			wasStale = stale
 			clients.SetStale(stale)
 		}
-		if url := m.Elsewhere(); url != moving {
-			moving = url
-			clients.SetMove(url)
-		}
+		clients.SetMove(m.Move())
 		select {
 		case <-ctx.Done():
 			return
@@ -144,15 +143,19 @@ func (m *Monitor) Tell(probe routing.Probe) error {
 	}
 	m.heard[probe.From] = time.Now()
 	if status.Supersedes(m.status.Table) {
-		select {
-		case m.told <- struct{}{}:
-		default:
-		}
+		m.wake()
 	}
 	if !m.status.Supersedes(status.Table) {
 		m.adopt(status)
 	}
 	return nil
+}
+
+func (m *Monitor) wake() {
+	select {
+	case m.told <- struct{}{}:
+	default:
+	}
 }
 
 // Table returns the latest table that the node knows, and a context that ends when it learns of a later epoch.

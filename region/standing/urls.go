@@ -12,13 +12,25 @@ import (
 func (m *Monitor) Elsewhere() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	return m.elsewhere()
+}
+
+// elsewhere needs mu.
+func (m *Monitor) elsewhere() string {
 	i := slices.IndexFunc(m.cfg.Regions, func(r config.Region) bool { return r.Name == m.status.Primary })
-	// In a resync, the data is of no one moment. The node knows of that before the controllers do.
-	whole := m.db.Progress.Epoch > 0 || m.status.Primary == m.home
-	if i < 0 || m.status.Serves(m.home) && whole {
+	if i < 0 || m.status.Serves(m.home) && m.whole() {
 		return ""
 	}
 	return m.url(m.cfg.Regions[i])
+}
+
+// whole is false in a resync, when the data is of no one moment. The node knows of that before the controllers do.
+// It needs mu.
+func (m *Monitor) whole() bool { return m.db.Progress.Epoch > 0 || m.status.Primary == m.home }
+
+// ready says whether the controllers have last found a node ready. It needs mu.
+func (m *Monitor) ready(region, node string) bool {
+	return slices.ContainsFunc(m.status.Row(region).Nodes, func(n routing.NodeStatus) bool { return n.Name == node && n.Ready })
 }
 
 // URLs returns where clients reach each region of the table, or of the config while there is no table.
@@ -39,11 +51,10 @@ func (m *Monitor) url(region config.Region) string {
 	if region.URL != "" {
 		return region.URL
 	}
-	found := m.status.Row(region.Name).Nodes
 	first := slices.IndexFunc(m.cfg.Home().Nodes, func(n config.NodeAddress) bool { return n.Name == m.cfg.Name })
 	for i := range region.Nodes {
 		node := region.Nodes[(first+i)%len(region.Nodes)]
-		if slices.ContainsFunc(found, func(n routing.NodeStatus) bool { return n.Name == node.Name && n.Ready }) {
+		if m.ready(region.Name, node.Name) {
 			return node.URL
 		}
 	}

@@ -146,11 +146,13 @@ func (p *Process) Exited() error {
 	return fmt.Errorf("%s exited (%s). The end of %s:\n%s", p.name, p.cmd.ProcessState, p.log, tail(p.log, p.logStart))
 }
 
+// Signal sends sig, which fails only if the process has ended.
+func (p *Process) Signal(sig syscall.Signal) { _ = p.cmd.Process.Signal(sig) }
+
 // Stop sends sig, and kills the process if it has not ended within patience.
 func (p *Process) Stop(sig syscall.Signal, patience time.Duration) error {
-	// Signalling a child fails only if it has ended. SIGCONT lets one that was paused act on sig.
-	_ = p.cmd.Process.Signal(sig)
-	_ = p.cmd.Process.Signal(syscall.SIGCONT)
+	p.Signal(sig)
+	p.Signal(syscall.SIGCONT) // One that was paused can then act on sig.
 	select {
 	case <-p.done:
 		return nil

@@ -30,6 +30,8 @@ type Config struct {
 	Heartbeat  time.Duration
 	Grace      time.Duration // how long a client may be ahead of a current node before it is told "unknown"
 	FrameBytes int           // a notify frame takes no more ids once it has about this size
+	// Holds reports whether a session of that user's is open in this region. Nil means that none is.
+	Holds func(session string, who auth.Identity) bool
 }
 
 // Dialog is the protocol's state on one connection. It is for one goroutine.
@@ -38,6 +40,9 @@ type Dialog struct {
 	opened time.Time
 	outbox []wire.Frame // answers to one frame, and news of the node; no frame is taken in until it is empty
 	ended  bool
+
+	session string // the token of the session that the connection belongs to, as the client gave it
+	divert  string // see Divert
 
 	// These are set by hello.
 	identity auth.Identity

@@ -20,8 +20,15 @@ const (
 
 func (d *Dialog) hello(ctx context.Context, now time.Time, r request) {
 	identity, problem := d.authenticate(ctx, r.Auth)
+	if problem == nil {
+		problem = d.Attach(r.Session)
+	}
 	if problem != nil {
 		d.Fail(problem)
+		return
+	}
+	if d.divert != "" && !d.holds(identity) {
+		d.Move(d.divert, 0)
 		return
 	}
 	token, returning := r.Client, owns(identity.Subject(), r.Client)

@@ -16,6 +16,7 @@ type request struct {
 	Client  string            `json:"client"`
 	Cursor  string            `json:"cursor"`
 	Digest  string            `json:"digest"`
+	Session string            `json:"session"`
 	Objects map[string]*int64 `json:"objects"`
 	Replace bool              `json:"replace"`
 	IDs     []string          `json:"ids"`
@@ -31,7 +32,7 @@ func parse(data []byte, maxIDs int) (request, *wire.Problem) {
 		return request{}, explain(err)
 	}
 	switch r.Type {
-	case wire.FrameHello, wire.FramePing, wire.FrameAuth:
+	case wire.FrameHello, wire.FramePing, wire.FrameAuth, wire.FrameSession:
 	case wire.FrameRegister:
 		if r.Objects == nil && !r.Replace {
 			return request{}, badFrame(`the register frame has no "objects"; give an object of ids, each with a version or null`)
@@ -43,7 +44,7 @@ func parse(data []byte, maxIDs int) (request, *wire.Problem) {
 	case "":
 		return request{}, badFrame(`the frame has no "type"`)
 	default:
-		return request{}, badFrame("the frame's type is %.40q; a client sends hello, register, unregister, ping or auth", r.Type)
+		return request{}, badFrame("the frame's type is %.40q; a client sends hello, register, unregister, ping, auth or session", r.Type)
 	}
 	if n := max(len(r.Objects), len(r.IDs)); n > maxIDs {
 		return request{}, wire.Problemf(http.StatusBadRequest, wire.CodeLimitExceeded,

@@ -28,6 +28,10 @@ func (d *Dialog) Receive(ctx context.Context, now time.Time, data []byte) {
 		d.unregister(now, r.IDs)
 	case r.Type == wire.FrameAuth:
 		d.renew(ctx, now, r.Auth)
+	case r.Type == wire.FrameSession:
+		if problem := d.Attach(r.Session); problem != nil {
+			d.Reject(problem)
+		}
 	case r.Type == wire.FramePing:
 		d.send(wire.Frame{Type: wire.FramePong})
 		if !agrees(r.Digest, d.watch.Status().Digest) {
