@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/roskva/roskva/dnsctl/hook"
 	"github.com/roskva/roskva/dnsctl/server"
 	"github.com/roskva/roskva/dnsctl/zone"
 	"github.com/roskva/roskva/failover/controller"
@@ -41,6 +42,7 @@ func NewServe() *cobra.Command {
 			group, ctx := errgroup.WithContext(cmd.Context())
 			group.Go(func() error { return c.Run(ctx) })
 			group.Go(func() error { return dns.Serve(ctx, names, c.Status) })
+			group.Go(func() error { hook.Run(ctx, cfg, c.Status, log); return nil })
 			return group.Wait()
 		},
 	}

@@ -38,10 +38,6 @@ func PgBouncer(t testing.TB, dsn string) string {
 			t.Fatal(err)
 		}
 	}
-	program, err := exec.LookPath("pgbouncer")
-	if err != nil {
-		t.Fatalf("this test needs pgbouncer on PATH; `make check` installs it, as does `apt install pgbouncer`: %v", err)
-	}
 	var pool ports.Pool
 	t.Cleanup(pool.Release)
 	port, err := pool.Reserve("127.0.0.1")
@@ -53,20 +49,38 @@ func PgBouncer(t testing.TB, dsn string) string {
 	password, _ := address.User.Password()
 	must(os.WriteFile(users, fmt.Appendf(nil, "%q %q\n", address.User.Username(), password), 0o600))
 	must(os.WriteFile(config, fmt.Appendf(nil, pgbouncerConfig, address.Hostname(), address.Port(), port, users), 0o600))
+	address.Host = ports.Address("127.0.0.1", port)
+	RunPgBouncer(t, config, address.String())
+	return address.String()
+}
+
+// RunPgBouncer runs a pooler with a config file until the test ends, and returns once dsn leads to it.
+func RunPgBouncer(t testing.TB, config, dsn string) {
+	t.Helper()
+	program, err := exec.LookPath("pgbouncer")
+	if err != nil {
+		t.Fatalf("this test needs pgbouncer on PATH; `make check` installs it, as does `apt install pgbouncer`: %v", err)
+	}
 	args := []string{config}
 	if os.Geteuid() == 0 {
 		args = append(args, "--user", "nobody") // It reads its files first, and refuses to go on as root.
 	}
-	pooler, err := proc.Start(proc.Spec{Name: "pgbouncer", Path: program, Args: args, Log: filepath.Join(dir, "pgbouncer.log")})
-	must(err)
-	t.Cleanup(func() { must(pooler.Kill()) })
-	address.Host = ports.Address("127.0.0.1", port)
-	must(pooler.Await(t.Context(), func(ctx context.Context) error {
-		conn, err := pgconn.Connect(ctx, address.String())
+	pooler, err := proc.Start(proc.Spec{Name: "pgbouncer", Path: program, Args: args, Log: filepath.Join(filepath.Dir(config), "pgbouncer.log")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := pooler.Kill(); err != nil {
+			t.Error(err)
+		}
+	})
+	if err := pooler.Await(t.Context(), func(ctx context.Context) error {
+		conn, err := pgconn.Connect(ctx, dsn)
 		if err != nil {
 			return err
 		}
 		return conn.Close(ctx)
-	}))
-	return address.String()
+	}); err != nil {
+		t.Fatal(err)
+	}
 }

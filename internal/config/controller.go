@@ -17,7 +17,8 @@ type Controller struct {
 	// Zone is the DNS zone that the controllers are authoritative for.
 	Zone string `mapstructure:"zone"`
 	// TTL is the time to live of DNS answers.
-	TTL time.Duration `mapstructure:"ttl"`
+	TTL  time.Duration `mapstructure:"ttl"`
+	Hook Hook          `mapstructure:"hook"`
 
 	Deployment `mapstructure:",squash"`
 }
@@ -29,6 +30,7 @@ func DefaultController() Controller {
 		DNSListen:  "127.0.0.1:7553",
 		Dir:        ".roskva/controller",
 		TTL:        5 * time.Second,
+		Hook:       Hook{Timeout: 10 * time.Second},
 		Deployment: defaultDeployment(),
 	}
 }

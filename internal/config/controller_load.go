@@ -32,6 +32,7 @@ func LoadController(flags *pflag.FlagSet) (Controller, error) {
 	c.check(&p)
 	c.checkOwnSettings(&p)
 	c.checkPlace(&p)
+	c.Hook.check(&p)
 	if err := p.err(); err != nil {
 		return Controller{}, err
 	}

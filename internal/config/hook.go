@@ -1,0 +1,30 @@
+package config
+
+import (
+	"net/url"
+	"time"
+)
+
+// Hook is what a controller tells of each new primary: a command or a URL, or neither.
+type Hook struct {
+	// Command is a program and its arguments. No shell reads them.
+	Command []string `mapstructure:"command"`
+	// URL takes a POST.
+	URL string `mapstructure:"url"`
+	// Timeout bounds one attempt.
+	Timeout time.Duration `mapstructure:"timeout"`
+}
+
+// check quotes neither the arguments nor the URL, which may hold secrets.
+func (h Hook) check(p *problems) {
+	if len(h.Command) > 0 && h.URL != "" {
+		p.add("hook", "it has both a command and a url; keep one")
+	}
+	if len(h.Command) > 0 && h.Command[0] == "" {
+		p.add("hook.command", "its first item is empty; list the program, and then each argument")
+	}
+	if u, err := url.Parse(h.URL); h.URL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "") {
+		p.add("hook.url", "it must be an http or https URL, such as https://pooler.example.com/primary")
+	}
+	positive(p, "hook.timeout", h.Timeout)
+}
