@@ -203,6 +203,99 @@ paths:
         "413": {$ref: "#/components/responses/Problem"}
         "422": {$ref: "#/components/responses/Problem"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/sessions:
+    post:
+      operationId: openSession
+      summary: Open a session in this region
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [state]
+              properties:
+                state: {nullable: true, description: Any JSON}
+                ttl_seconds: {type: integer, minimum: 1, description: The default is the node's}
+      responses:
+        "201":
+          description: The session
+          content: &session
+            application/json: {schema: {$ref: "#/components/schemas/Session"}}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/session:
+    parameters:
+      - {name: Roskva-Session, in: header, required: true, description: The session's newest token, schema: {type: string}}
+    get:
+      operationId: readSession
+      summary: Read a session's state
+      responses:
+        "200":
+          description: The state
+          content: &state
+            application/json:
+              schema:
+                type: object
+                required: [state]
+                properties:
+                  state: {nullable: true, description: Any JSON}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    put:
+      operationId: writeSession
+      summary: Replace a session's state, and renew its time to live
+      requestBody: {required: true, content: *state}
+      responses:
+        "200": {description: A new token and seal, content: *session}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "409": {$ref: "#/components/responses/Problem"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: endSession
+      summary: End a session for good
+      responses:
+        "204": {description: It has ended}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/sessions/restore:
+    post:
+      operationId: restoreSession
+      summary: Go on with a session from its seal, or as it lives if it does
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [sealed]
+              properties:
+                sealed: {type: string}
+      responses:
+        "201": {description: "The session, with its state", content: *session}
+        "307": {$ref: "#/components/responses/Elsewhere"}
+        "400": {$ref: "#/components/responses/Problem"}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "413": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/watch:
     get:
       operationId: watch
@@ -528,6 +621,9 @@ components:
       description: The request is refused, and nothing was written
       content: &problem
         application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+    Gone:
+      description: With session_gone, restore the session from its seal. With session_ended, it has ended or expired for good.
+      content: *problem
     Unavailable:
       description: Try again. Nothing was written, unless the code is outcome_unknown.
       headers:
@@ -550,7 +646,18 @@ components:
         code:
           type: string
           enum: [bad_request, bad_id, unauthorized, forbidden, not_found, method_not_allowed, precondition_failed, conflict, limit_exceeded,
-                 idempotency_key_reused, no_primary, no_successor, not_primary, outcome_unknown, version_not_reached, unavailable]
+                 idempotency_key_reused, no_primary, no_successor, not_primary, outcome_unknown, version_not_reached, unavailable,
+                 session_gone, session_ended]
+    Session:
+      type: object
+      required: [id, token, sealed, region, expires_at]
+      properties:
+        id: {type: string, description: The same for as long as the session lasts}
+        token: {type: string}
+        sealed: {type: string}
+        region: {type: string, description: Where the session is}
+        expires_at: {type: string, format: date-time}
+        state: {nullable: true, description: Only after a restore}
     Conflict:
       type: object
       description: A stranded transaction. It has region, at, writes and summary only while it is parked.
@@ -659,6 +766,7 @@ components:
               long_write: {type: string, description: "A transaction that would hold up a soft failover"}
               since: {type: string, format: date-time}
               reason: {type: string}
+              life: {type: integer, description: The table's version when it last came back from down or recovering}
               writable: {type: boolean}
               sessions: {type: integer}
               clients: {type: integer}

@@ -33,6 +33,7 @@ func (n *Node) lead(ctx context.Context) {
 	duties.Go(func() {
 		pump.Run(ctx, pump.Config{State: n.state, Proposer: n.group, Source: log, ForgetAfter: n.cfg.ForgetAfter, Logger: n.log})
 	})
+	duties.Go(func() { n.sessions.Lead(ctx) })
 	duties.Go(func() { n.waiter.AnswerTickets(ctx, n.log) })
 	duties.Go(func() { duty.Every(ctx, n.log, "hear of commits", time.Second, 0, log.Listen) })
 	duties.Go(func() {

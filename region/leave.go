@@ -85,6 +85,7 @@ func (e *exit) leave(ctx context.Context, disconnect func()) {
 	e.handOn(bounded)
 	disconnect()
 	e.api.Finish(bounded)
+	e.sessions.Leave(bounded)
 	e.peerPort.Finish(bounded) // The requests that have just ended may have needed it.
 	if bounded.Err() != nil && ctx.Err() == nil {
 		e.log.Warn("stop.timeout has passed, so the requests still in flight are cut off")

@@ -24,6 +24,7 @@ import (
 	"github.com/roskva/roskva/region/keeper"
 	"github.com/roskva/roskva/region/metrics"
 	"github.com/roskva/roskva/region/notifier"
+	"github.com/roskva/roskva/region/session"
 	"github.com/roskva/roskva/region/standing"
 	"github.com/roskva/roskva/region/state"
 	"github.com/roskva/roskva/region/writer"
@@ -48,6 +49,7 @@ type Node struct {
 	standing        *standing.Monitor
 	writes          *writer.Writer
 	waiter          *durable.Waiter
+	sessions        *session.Service
 }
 
 // Open binds the node's ports, opens its folder and sets up its database. All that can be wrong with the config
@@ -113,6 +115,16 @@ func (n *Node) install(ctx context.Context) (err error) {
 		n.cfg.Keys = []string{key}
 		n.auth.AddKey(key)
 	}
+	if len(n.cfg.Sessions.Keys) == 0 {
+		// Every node has the same peer secret, and one that needs none is alone with its database.
+		key := n.cfg.PeerSecret
+		if key == "" {
+			if key, err = n.db.SessionKey(ctx); err != nil {
+				return err
+			}
+		}
+		n.cfg.Sessions.Keys = []string{key}
+	}
 	if err := n.links.Publish(ctx); err != nil {
 		return err
 	}
@@ -122,7 +134,7 @@ func (n *Node) install(ctx context.Context) (err error) {
 		}
 	}
 	n.standing, err = standing.New(ctx, n.cfg, standing.Sources{
-		Ledger: n.ledger, Leader: n.group.Leader, Pulse: n.state.Pulse, Following: n.links.Following,
+		Ledger: n.ledger, Leader: n.group.Leader, Pulse: n.state.Pulse, Following: n.links.Following, Sessions: n.state.Sessions,
 	})
 	return err
 }
@@ -143,20 +155,24 @@ func (n *Node) Run(ctx context.Context, stop <-chan struct{}, library http.Handl
 	objects := store.New(n.db)
 	n.waiter = durable.New(durable.Config{Node: n.cfg, DB: n.db, Peers: n.peers, Ledger: n.ledger.Read, Table: n.standing.Table})
 	n.writes = writer.New(n.cfg, objects, n.peers, n.standing, n.waiter)
+	n.sessions = session.New(session.Config{
+		Node: n.cfg, State: n.state, Proposer: n.group, Standing: n.standing, Objects: objects, Writer: n.writes, Peers: n.peers, Log: n.log,
+	})
 	clients := notifier.New(notifier.Config{
 		State: n.state, Proposer: n.group, Auth: n.auth, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
 		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
-		MoveRate: n.cfg.MoveRate,
+		MoveRate: n.cfg.MoveRate, Holds: n.sessions.Holds,
 	})
 	operator := &admin.Admin{Config: n.cfg, DB: n.db, Peers: n.peers, Table: n.standing.Table}
 	public := &api.API{
 		Config: n.cfg, Auth: n.auth, Store: objects, Writer: n.writes, Notifier: clients, Standing: n.standing,
-		Admin: operator, Library: library, Metrics: metrics.Handler(n.cfg.Home().Name, n.standing), Log: n.log,
+		Sessions: n.sessions, Admin: operator, Library: library, Metrics: metrics.Handler(n.cfg.Home().Name, n.standing, n.sessions), Log: n.log,
 	}
 
 	private := http.NewServeMux()
 	n.group.Mount(private)
 	operator.Mount(private)
+	n.sessions.Mount(private)
 	peer.Handle(private, routing.PathPromise, n.ledger.Promise)
 	peer.Handle(private, writer.PathWrite, n.forwarded)
 	peer.Handle(private, durable.PathConfirm, n.waiter.Confirm)
@@ -173,6 +189,7 @@ func (n *Node) Run(ctx context.Context, stop <-chan struct{}, library http.Handl
 	group.Go(func() error { return n.group.Run(ctx) })
 	group.Go(func() error { return objects.Run(ctx) })
 	group.Go(func() error { n.waiter.Run(ctx); return nil })
+	group.Go(func() error { n.sessions.Run(ctx); return nil })
 	group.Go(func() error { return exit.serve(ctx, end) })
 	group.Go(func() error { n.standing.Run(ctx, clients, n.log); return nil })
 	group.Go(func() error { operator.Watch(ctx, n.log, n.standing.SetProblems); return nil })

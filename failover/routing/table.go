@@ -64,6 +64,8 @@ type Region struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Out says that it was taken out of service and not restored. If it goes down, it comes back as drained.
 	Out bool `json:"out,omitempty"`
+	// Life is the version of the table in which it last became Reachable. The sessions that it had before are gone.
+	Life uint64 `json:"life,omitempty"`
 }
 
 // Region returns the row of the named region.

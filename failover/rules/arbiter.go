@@ -149,6 +149,11 @@ func Decide(table routing.Table, change routing.Change, now time.Time) (routing.
 			abort(&next, fmt.Sprintf("%s cannot take over: %s", pending.To, cmp.Or(change.Why, target.Reason)))
 		}
 	}
+	for i, region := range next.Regions {
+		if next.Reachable(region.Name) && !table.Reachable(region.Name) {
+			next.Regions[i].Life = next.Version
+		}
+	}
 	return next, nil
 }
 

@@ -51,6 +51,7 @@ type Node struct {
 	// TombstoneRetention is how long the last version of a deleted object is remembered.
 	TombstoneRetention time.Duration `mapstructure:"tombstone_retention"`
 	Replication        Replication   `mapstructure:"replication"`
+	Sessions           Sessions      `mapstructure:"sessions"`
 	// MoveRate is how many connections a second the node sends on while its region drains, or while it stops.
 	MoveRate int  `mapstructure:"move_rate"`
 	Stop     Stop `mapstructure:"stop"`
@@ -85,6 +86,7 @@ type Limits struct {
 	Objects       int `mapstructure:"objects"`       // in one request
 	BodyBytes     int `mapstructure:"body_bytes"`    // of a request or a frame
 	Registrations int `mapstructure:"registrations"` // of one client
+	SessionBytes  int `mapstructure:"session_bytes"` // of a session's state
 }
 
 // DefaultNode returns the settings that a node has when nothing names others.
@@ -92,7 +94,7 @@ func DefaultNode() Node {
 	return Node{
 		Listen:               "127.0.0.1:7400",
 		Dir:                  ".roskva/node",
-		Limits:               Limits{IDBytes: 1024, ValueBytes: 1 << 20, Objects: 10_000, BodyBytes: 8 << 20, Registrations: 100_000},
+		Limits:               Limits{IDBytes: 1024, ValueBytes: 1 << 20, Objects: 10_000, BodyBytes: 8 << 20, Registrations: 100_000, SessionBytes: 64 << 10},
 		Heartbeat:            20 * time.Second,
 		ForgetAfter:          14 * 24 * time.Hour,
 		StaleAfter:           5 * time.Second,
@@ -105,6 +107,7 @@ func DefaultNode() Node {
 		IdempotencyRetention: 24 * time.Hour,
 		TombstoneRetention:   30 * 24 * time.Hour,
 		Replication:          Replication{MaxRetainedBytes: 1 << 30, SequenceGap: 1_000_000, ReplayAge: time.Hour},
+		Sessions:             Sessions{DefaultTTL: 30 * time.Minute, MaxTTL: 24 * time.Hour, MemoryBytes: 256 << 20},
 		MoveRate:             250,
 		Stop:                 Stop{Linger: 2 * time.Second, Timeout: 20 * time.Second},
 		Deployment:           defaultDeployment(),

@@ -34,6 +34,7 @@ func LoadNode(flags *pflag.FlagSet) (Node, error) {
 	n.check(&p)
 	n.checkOwnSettings(&p)
 	n.checkDurability(&p)
+	n.checkSessions(&p)
 	n.checkPlace(&p)
 	if err := p.err(); err != nil {
 		return Node{}, err

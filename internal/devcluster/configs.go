@@ -35,6 +35,9 @@ func (c *Cluster) config(reader *member, settings object) (object, error) {
 		config["database"] = c.databaseOf(reader.site).server.DSN()
 		config["keys"] = []string{c.identity.APIKey}
 		config["jwt"], config["cors_origins"] = object{"secrets": []string{c.identity.JWTSecret}}, []string{"*"}
+		if key := c.identity.SessionKey; key != "" {
+			config["sessions"] = object{"keys": []string{key}}
+		}
 	} else {
 		config["zone"], config["dns_listen"] = zone, reader.dns
 		maps.DeleteFunc(settings, func(key string, _ any) bool { return key != "failover" && key != "log_level" })

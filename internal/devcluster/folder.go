@@ -39,10 +39,15 @@ type identity struct {
 	OperatorToken string `json:"operator_token"`
 	JWTSecret     string `json:"jwt_secret"`
 	PeerSecret    string `json:"peer_secret"`
+	// SessionKey is empty in a folder from before there were sessions, whose nodes then go by PeerSecret.
+	SessionKey string `json:"session_key,omitempty"`
 }
 
 func newIdentity(s shape) identity {
-	return identity{Format: format, shape: s, APIKey: rand.Text(), OperatorToken: rand.Text(), JWTSecret: rand.Text() + rand.Text(), PeerSecret: rand.Text()}
+	return identity{
+		Format: format, shape: s, APIKey: rand.Text(), OperatorToken: rand.Text(), JWTSecret: rand.Text() + rand.Text(),
+		PeerSecret: rand.Text(), SessionKey: rand.Text() + rand.Text(),
+	}
 }
 
 // run describes the supervisor that uses the folder, or one that was killed.

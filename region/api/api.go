@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/singleflight"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/roskva/roskva/region/admin"
 	"github.com/roskva/roskva/region/auth"
 	"github.com/roskva/roskva/region/notifier"
+	"github.com/roskva/roskva/region/session"
 	"github.com/roskva/roskva/region/standing"
 	"github.com/roskva/roskva/region/writer"
 	"github.com/roskva/roskva/replication/store"
@@ -35,6 +37,7 @@ type API struct {
 	Store    *store.Store
 	Writer   *writer.Writer
 	Notifier *notifier.Notifier
+	Sessions *session.Service
 	Standing *standing.Monitor
 	Admin    *admin.Admin
 	// Library serves the browser's module.
@@ -43,7 +46,8 @@ type API struct {
 	Metrics http.Handler
 	Log     *slog.Logger
 
-	reads singleflight.Group
+	reads   singleflight.Group
+	replies sync.Pool // of *[]byte, for the replies about sessions
 }
 
 // Handler serves the routes.
@@ -59,6 +63,12 @@ func (a *API) Routes() map[string]httpserve.Handler {
 		"POST /v1/publish":     a.serving(a.publish),
 		"POST /v1/read":        a.serving(a.readMany),
 		"POST /v1/txn":         a.serving(a.txn),
+
+		"POST " + sessionsPath:              a.serving(a.openSession),
+		"POST " + sessionsPath + "/restore": a.serving(a.restoreSession),
+		"GET /v1/session":                   a.serving(a.readSession),
+		"PUT /v1/session":                   a.serving(a.writeState),
+		"DELETE /v1/session":                a.serving(a.endSession),
 
 		"GET /v1/watch":   a.watch,
 		"GET /v1/connect": a.connect,
@@ -89,7 +99,7 @@ type request struct {
 	query url.Values
 }
 
-// serving lets a request through if it has a credential and this region serves clients.
+// serving lets a request through if it has a credential and this region serves it.
 func (a *API) serving(next func(http.ResponseWriter, request) error) httpserve.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		who, err := a.Auth.Authenticate(r.Context(), wire.Bearer(r))
@@ -100,7 +110,7 @@ func (a *API) serving(next func(http.ResponseWriter, request) error) httpserve.H
 		if err != nil {
 			return badRequest("the query string is malformed: %v", err)
 		}
-		if target := a.Standing.Elsewhere(); target != "" {
+		if target := a.Standing.Elsewhere(); target != "" && !a.stays(r, who) {
 			return a.redirect(w, r, target)
 		}
 		return next(w, request{Request: r, who: who, query: query})

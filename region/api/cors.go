@@ -25,7 +25,7 @@ func cors(origins []string, next http.Handler) http.Handler {
 		case allowed:
 			header.Set("Access-Control-Allow-Methods", "GET, PUT, POST, DELETE")
 			header.Set("Access-Control-Allow-Headers",
-				"Authorization, Cache-Control, Content-Type, If-Match, If-None-Match, Last-Event-ID, "+wire.HeaderIdempotencyKey)
+				"Authorization, Cache-Control, Content-Type, If-Match, If-None-Match, Last-Event-ID, "+wire.HeaderIdempotencyKey+", "+wire.HeaderSession)
 			header.Set("Access-Control-Max-Age", "7200")
 			w.WriteHeader(http.StatusNoContent)
 		default:

@@ -18,7 +18,7 @@ import (
 // body reads the request's body, which the config key setting limits.
 func (r request) body(w http.ResponseWriter, setting string, limit int) ([]byte, error) {
 	if r.ContentLength <= int64(limit) {
-		data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
+		data, err := r.readAll(w, limit)
 		if err == nil {
 			return data, nil
 		}
@@ -27,6 +27,17 @@ func (r request) body(w http.ResponseWriter, setting string, limit int) ([]byte,
 		}
 	}
 	return nil, tooLarge("the body is past the limit (%s) of %d bytes", setting, limit)
+}
+
+func (r request) readAll(w http.ResponseWriter, limit int) ([]byte, error) {
+	// A length that is only claimed gets no more memory than this.
+	const trusted = 128 << 10
+	if r.ContentLength < 0 || r.ContentLength > trusted {
+		return io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
+	}
+	data := make([]byte, r.ContentLength)
+	_, err := io.ReadFull(r.Body, data)
+	return data, err
 }
 
 func tooLarge(format string, args ...any) error {
@@ -40,6 +51,10 @@ func (a *API) decode(w http.ResponseWriter, r request, into any) error {
 	if err != nil {
 		return err
 	}
+	return decodeJSON(data, into)
+}
+
+func decodeJSON(data []byte, into any) error {
 	// The decoder would turn such bytes into U+FFFD, and so name another object.
 	if !utf8.Valid(data) {
 		return badRequest("the body is not UTF-8")

@@ -83,9 +83,20 @@ func unauthorized(format string, args ...any) error {
 	return wire.Problemf(http.StatusUnauthorized, wire.CodeUnauthorized, format, args...)
 }
 
-// server holds an API key, and may do anything.
+// server holds an API key, and may do anything that a grant could allow.
 type server struct{}
 
-func (server) Subject() string                                           { return ServerSubject }
-func (server) Expires() time.Time                                        { return time.Time{} }
-func (server) Refused(context.Context, Verb, []string) ([]string, error) { return nil, nil }
+func (server) Subject() string    { return ServerSubject }
+func (server) Expires() time.Time { return time.Time{} }
+
+func (server) Refused(_ context.Context, _ Verb, ids []string) (refused []string, _ error) {
+	for _, id := range ids {
+		if hidden(id) {
+			refused = append(refused, id)
+		}
+	}
+	return refused, nil
+}
+
+// hidden says whether an id is one that no grant covers.
+func hidden(id string) bool { return strings.HasPrefix(id, wire.SessionRecords) }

@@ -141,14 +141,17 @@ func (u *user) Refused(ctx context.Context, verb Verb, ids []string) ([]string, 
 	if verb != List {
 		covers = u.grants[verb].cover
 	}
-	var rest []string
+	var barred, rest []string
 	for _, id := range ids {
-		if !covers(id) {
+		if hidden(id) {
+			barred = append(barred, id)
+		} else if !covers(id) {
 			rest = append(rest, id)
 		}
 	}
 	if u.authorizer == nil {
-		return rest, nil
+		return append(barred, rest...), nil
 	}
-	return u.authorizer.refused(ctx, u, verb, rest)
+	rest, err := u.authorizer.refused(ctx, u, verb, rest)
+	return append(barred, rest...), err
 }

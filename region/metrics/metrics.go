@@ -21,10 +21,16 @@ type Standing interface {
 	Replication() (routing.Replication, bool)
 }
 
+// Sessions is the node's part in sessions. Its methods do not wait.
+type Sessions interface {
+	Count() int
+	Bytes() int
+}
+
 // Handler serves the metrics of a node in region.
-func Handler(region string, standing Standing) http.Handler {
+func Handler(region string, standing Standing, sessions Sessions) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{region, standing}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{region, standing, sessions}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
@@ -32,6 +38,7 @@ func Handler(region string, standing Standing) http.Handler {
 type collector struct {
 	region   string
 	standing Standing
+	sessions Sessions
 }
 
 // Describe describes nothing, since which metrics there are depends on the moment.
@@ -44,6 +51,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	table, _ := c.standing.Table()
 	gauge("epoch", "The latest epoch that the node knows of.", float64(table.Epoch), nil)
 	gauge("primary", "Whether the node's region is primary.", oneIf(table.Primary == c.region), nil)
+	gauge("sessions", "Sessions that are open in the node's region.", float64(c.sessions.Count()), nil)
+	gauge("session_bytes", "Memory that sessions take on the node.", float64(c.sessions.Bytes()), nil)
 
 	replication, known := c.standing.Replication()
 	if !known {

@@ -24,10 +24,15 @@ func (s standing) Replication() (routing.Replication, bool) {
 	return *s.replication, true
 }
 
+type sessions struct{}
+
+func (sessions) Count() int { return 7 }
+func (sessions) Bytes() int { return 4096 }
+
 func scrape(t *testing.T, region string, s standing, lines ...string) string {
 	t.Helper()
 	w := httptest.NewRecorder()
-	metrics.Handler(region, s).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	metrics.Handler(region, s, sessions{}).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	for _, line := range lines {
 		if !strings.Contains(w.Body.String(), "\n"+line+"\n") {
 			t.Errorf("no line %s in:\n%s", line, w.Body)
@@ -45,7 +50,7 @@ func TestAScrapeHasTheLinksAndNoFreeText(t *testing.T) {
 		},
 		Resync: &routing.Resync{Table: "private.salaries", Rows: 10, Total: 40, Copied: 7}, Conflicts: 2, Unreplicated: []string{"private.notes"},
 	}},
-		"roskva_epoch 3", "roskva_primary 0", "roskva_conflicts 2",
+		"roskva_epoch 3", "roskva_primary 0", "roskva_conflicts 2", "roskva_sessions 7", "roskva_session_bytes 4096",
 		`roskva_link_lag_seconds{peer="east"} 1.5`, `roskva_link_retained_bytes{peer="east"} 4096`,
 		`roskva_link_waiting{cause="schema",peer="east"} 1`, `roskva_link_waiting{cause="failing",peer="east"} 0`,
 		`roskva_link_waiting{cause="failing",peer="north"} 0`, `roskva_link_waiting{cause="failing",peer="south"} 1`,

@@ -67,6 +67,7 @@ func (m *Monitor) Health() routing.Health {
 		Progress:   m.db.Progress,
 		Writable:   m.readErr == nil && m.status.Primary == m.home && m.db.Ledger.Fence.Admits(m.now()),
 		Following:  m.sources.Following(m.status.Epoch),
+		Sessions:   m.sources.Sessions(m.status.Row(m.home).Life),
 		Problems:   m.problems,
 		Configured: m.cfg.RegionNames(),
 	}
@@ -110,7 +111,7 @@ func (m *Monitor) Status(clients int) routing.Status {
 			status.Warnings = append(status.Warnings, routing.Lacks("node "+m.cfg.Name, row.Name))
 			continue
 		}
-		row.Problems, row.Replication = health.Problems, health.Replication
+		row.Problems, row.Replication, row.Sessions = health.Problems, health.Replication, health.Sessions
 		row.Writable, row.Clients, row.Nodes = health.Writable, clients, []routing.NodeStatus{health.NodeStatus}
 	}
 	return status

@@ -42,6 +42,8 @@ type Sources struct {
 	Pulse func() (probe, heartbeat time.Time)
 	// Following says how the region's links stand in an epoch. The caller owns the result.
 	Following func(epoch int64) routing.Following
+	// Sessions counts the sessions that are open in a life of the region.
+	Sessions func(life uint64) int
 }
 
 // Monitor keeps a node's standing up to date. Its methods never wait for the database.

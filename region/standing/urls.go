@@ -33,6 +33,17 @@ func (m *Monitor) ready(region, node string) bool {
 	return slices.ContainsFunc(m.status.Row(region).Nodes, func(n routing.NodeStatus) bool { return n.Name == node && n.Ready })
 }
 
+// State returns this region's state, as far as this node knows.
+func (m *Monitor) State() routing.State {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.whole() {
+		return routing.Recovering
+	}
+	row, _ := m.status.Region(m.home)
+	return row.State
+}
+
 // URLs returns where clients reach each region of the table, or of the config while there is no table.
 func (m *Monitor) URLs() map[string]string {
 	m.mu.Lock()

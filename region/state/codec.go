@@ -6,8 +6,11 @@ import (
 	"fmt"
 )
 
-// format is the first byte of every command and snapshot.
-const format = 1
+// The first byte of every entry, and of every snapshot. Earlier formats are read too.
+const (
+	format         = 1
+	snapshotFormat = 2 // 1 has no leases
+)
 
 var errDamaged = errors.New("it is cut short or damaged")
 
@@ -48,14 +51,15 @@ func (e *encoder) versions(list []Version) {
 
 // decoder reads what encoder wrote. After the first error it returns zero values, so callers check once, with end.
 type decoder struct {
-	buf []byte
-	err error
+	buf    []byte
+	format uint64
+	err    error
 }
 
-func newDecoder(buf []byte) *decoder {
+func newDecoder(buf []byte, latest uint64) *decoder {
 	d := &decoder{buf: buf}
-	if got := d.uint(); got != format {
-		d.fail(fmt.Errorf("it has format %d, and this version of Roskva reads format %d; upgrade this node", got, format))
+	if d.format = d.uint(); d.format < 1 || d.format > latest {
+		d.fail(fmt.Errorf("it has format %d, and this version of Roskva reads format %d; upgrade this node", d.format, latest))
 	}
 	return d
 }

@@ -1,8 +1,11 @@
 package state
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
-// Command is one of Found, Advance, Change, Touch and Forget. Each is safe to apply late or twice, so a proposal
+// Command is one of Found, Advance, Change, Touch, Forget, Lease and Expire. Each is safe to apply late or twice, so a proposal
 // whose outcome is unknown may be repeated or given up.
 type Command interface {
 	encode(e *encoder)
@@ -17,6 +20,8 @@ const (
 	kindChange
 	kindTouch
 	kindForget
+	kindLease
+	kindExpire
 )
 
 // Version is an id with a version.
@@ -70,7 +75,7 @@ func (s *State) Apply(index uint64, entry []byte) ([]byte, error) {
 
 func decodeEntry(entry []byte) ([]Command, error) {
 	var commands []Command
-	d := newDecoder(entry)
+	d := newDecoder(entry, format)
 	for len(d.buf) > 0 {
 		switch kind := d.uint(); kind {
 		case kindFound:
@@ -83,6 +88,10 @@ func decodeEntry(entry []byte) ([]Command, error) {
 			commands = append(commands, decodeTouch(d))
 		case kindForget:
 			commands = append(commands, decodeForget(d))
+		case kindLease:
+			commands = append(commands, decodeLease(d))
+		case kindExpire:
+			commands = append(commands, Expire{Before: time.UnixMilli(d.int())})
 		default:
 			d.fail(fmt.Errorf("it has a command of kind %d, which this version of Roskva lacks; upgrade this node", kind))
 		}

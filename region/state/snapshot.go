@@ -15,6 +15,7 @@ type snapshot struct {
 	objects []object
 	tokens  []string
 	clients []client // in the order of tokens
+	leases  []Lease
 }
 
 // Snapshot captures the state, to be written while Apply goes on. It does not copy the registrations, which are
@@ -27,6 +28,7 @@ func (s *State) Snapshot() (io.WriterTo, error) {
 		objects: make([]object, 0, len(s.objects)),
 		tokens:  make([]string, 0, len(s.clients)),
 		clients: make([]client, 0, len(s.clients)),
+		leases:  s.leases.list(func(Lease) bool { return true }),
 	}
 	for _, o := range s.objects {
 		snap.objects = append(snap.objects, *o)
@@ -38,7 +40,7 @@ func (s *State) Snapshot() (io.WriterTo, error) {
 	return snap, nil
 }
 
-// WriteTo writes the header, the objects, and the clients, whose registrations name objects by their place.
+// WriteTo writes the header, the objects, the clients, whose registrations name objects by their place, and the leases.
 func (snap *snapshot) WriteTo(w io.Writer) (written int64, err error) {
 	var e encoder
 	flush := func(atLeast int) {
@@ -52,7 +54,7 @@ func (snap *snapshot) WriteTo(w io.Writer) (written int64, err error) {
 		}
 		e.buf = e.buf[:0]
 	}
-	e.uint(format)
+	e.uint(snapshotFormat)
 	e.string(snap.group)
 	e.uint(snap.index)
 	e.uint(snap.step)
@@ -74,6 +76,11 @@ func (snap *snapshot) WriteTo(w io.Writer) (written int64, err error) {
 	for i := range snap.clients {
 		e.string(snap.tokens[i])
 		snap.clients[i].encode(&e, places)
+		flush(snapshotChunk)
+	}
+	e.count(len(snap.leases))
+	for _, lease := range snap.leases {
+		lease.encodeFields(&e)
 		flush(snapshotChunk)
 	}
 	flush(1)
@@ -116,12 +123,12 @@ func decodeClient(d *decoder, objects []*object) *client {
 	return cl
 }
 
-func decodeSnapshot(r io.Reader) (data, error) {
+func decodeSnapshot(r io.Reader) (data, []Lease, error) {
 	buf, err := io.ReadAll(r)
 	if err != nil {
-		return data{}, err
+		return data{}, nil, err
 	}
-	d, next := newDecoder(buf), newData()
+	d, next := newDecoder(buf, snapshotFormat), newData()
 	next.header = header{
 		group: d.string(), index: d.uint(), step: d.uint(), position: d.string(), probe: d.int(), heartbeat: d.int(),
 	}
@@ -137,24 +144,30 @@ func decodeSnapshot(r io.Reader) (data, error) {
 		token := d.string()
 		next.clients[token] = decodeClient(d, objects)
 	}
-	return next, d.end()
+	var leases []Lease
+	if d.format > 1 {
+		for range d.count() {
+			leases = append(leases, decodeLease(d))
+		}
+	}
+	return next, leases, d.end()
 }
 
 // Restore replaces the state with a snapshot's, or fails and changes nothing. If the snapshot is a later state of
 // the same group, open watches go on, and learn of what they skipped. Otherwise they are lost.
 func (s *State) Restore(r io.Reader) error {
-	next, err := decodeSnapshot(r)
+	next, leases, err := decodeSnapshot(r)
 	if err != nil {
 		return fmt.Errorf("read the region's snapshot: %w", err)
 	}
-	s.replace(next)
+	s.replace(next, leases)
 	return nil
 }
 
 // Reset empties the state. Watches that had a client are lost.
-func (s *State) Reset() { s.replace(newData()) }
+func (s *State) Reset() { s.replace(newData(), nil) }
 
-func (s *State) replace(next data) {
+func (s *State) replace(next data, leases []Lease) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := s.index
@@ -172,6 +185,7 @@ func (s *State) replace(next data) {
 		}
 	}
 	s.data = next
+	s.leases.replace(leases)
 	for _, w := range s.watches {
 		if cl := s.clients[w.token]; cl != nil && cl.conn == w.conn {
 			w.link(cl)

@@ -1,5 +1,6 @@
 // Package state is a region's Raft state machine: clients, their registrations, the version of each registered
-// object, and the feed's position. It does no I/O and reads no clock, so every member comes to the same state.
+// object, the feed's position, and the leases of sessions. It does no I/O and reads no clock, so every member comes
+// to the same state.
 //
 // Beside the replicated state it keeps this node's watches, through which connections learn what is owed to them.
 package state
@@ -22,9 +23,10 @@ type State struct {
 	data                      // guarded by mu
 	watches map[uint64]*Watch // by connection; guarded by mu
 	work    chan struct{}     // holds a token once an object has begun to await its first read
+	leases  leases
 }
 
-// data is all that is replicated.
+// data is all that is replicated, but for the leases.
 type data struct {
 	header
 	clients map[string]*client  // by token
@@ -70,7 +72,9 @@ func (o *object) pending() bool { return o.changed == 0 }
 
 // New returns an empty state.
 func New() *State {
-	return &State{data: newData(), watches: map[uint64]*Watch{}, work: make(chan struct{}, 1)}
+	s := &State{data: newData(), watches: map[uint64]*Watch{}, work: make(chan struct{}, 1)}
+	s.leases.replace(nil)
+	return s
 }
 
 func newData() data {

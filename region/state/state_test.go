@@ -206,8 +206,17 @@ func TestFormatOne(t *testing.T) {
 	if got := hex.EncodeToString(entry.Bytes()); got != "010302670274010106616e6e00000000020261010002026700020261140002700000040a020274050204020274" {
 		t.Errorf("entry: %s", got)
 	}
-	if got := hex.EncodeToString(written(t, snap)); got != "01026709090270000002026114090002027406616e6e000a010901cafbeed0aca2e0cbca0102000901" {
+	const body = "026709090270000002026114090002027406616e6e000a010901cafbeed0aca2e0cbca0102000901"
+	if got := hex.EncodeToString(written(t, snap)); got != "02"+body+"00" {
 		t.Errorf("snapshot: %s", got)
+	}
+	old, _ := hex.DecodeString("01" + body)
+	restored := state.New()
+	if err := restored.Restore(bytes.NewReader(old)); err != nil {
+		t.Fatal(err)
+	}
+	if again, _ := restored.Snapshot(); !bytes.Equal(written(t, again), written(t, snap)) {
+		t.Errorf("a snapshot of format 1 was read as %x", written(t, again))
 	}
 }
 
@@ -219,7 +228,7 @@ func TestUnreadableInputChangesNothing(t *testing.T) {
 
 	_, newerEntry := m.Apply(99, append([]byte{2}, entry[1:]...))
 	_, newerCommand := m.Apply(99, append(slices.Clone(entry), 77))
-	newerSnapshot := m.Restore(bytes.NewReader(append([]byte{2}, snapshot[1:]...)))
+	newerSnapshot := m.Restore(bytes.NewReader(append([]byte{3}, snapshot[1:]...)))
 	for _, err := range []error{newerEntry, newerCommand, newerSnapshot} {
 		if err == nil || !strings.Contains(err.Error(), "upgrade this node") {
 			t.Errorf("a newer format gave %v", err)

@@ -128,3 +128,12 @@ func (db *DB) Key(ctx context.Context) (key string, err error) {
 	}
 	return key, nil
 }
+
+// SessionKey is Key for the tokens and seals of sessions.
+func (db *DB) SessionKey(ctx context.Context) (key string, err error) {
+	err = db.Control.QueryRow(ctx, "UPDATE roskva.region SET session_key = coalesce(session_key, $1) RETURNING session_key", rand.Text()+rand.Text()).Scan(&key)
+	if err != nil {
+		return "", fmt.Errorf("record a session key: %w", err)
+	}
+	return key, nil
+}

@@ -10,8 +10,9 @@ CREATE TABLE roskva.region (
     id_bytes     integer NOT NULL DEFAULT 1024,
     -- replication.sequence_gap of the same node.
     sequence_gap bigint NOT NULL DEFAULT 1000000,
-    -- The API key of a node whose config gives none.
+    -- The API key and the session key of a node whose config gives none.
     api_key      text,
+    session_key  text,
     -- Entries of transactions below pruned_below may be gone. prune_next takes its place once it is old enough.
     pruned_below xid8 NOT NULL DEFAULT '0',
     prune_next   xid8 NOT NULL DEFAULT '0',

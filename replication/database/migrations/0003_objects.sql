@@ -147,13 +147,24 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Up to p_limit live objects whose ids start with p_prefix and come after p_after. Such ids stand together in the
--- index, so the inner query need not know where they end.
+-- index, so the inner query need not know where they end. It jumps over the records of sessions, which may be many.
 CREATE FUNCTION roskva.list(p_prefix text, p_after text, p_limit integer) RETURNS TABLE (id text, version bigint)
 LANGUAGE sql STABLE AS $$
     SELECT id, greatest(page.version, s.version) FROM (
-        SELECT id, version FROM roskva.objects
-        WHERE id >= p_prefix AND id > p_after AND NOT deleted AND NOT starts_with(id, '_sweep/') ORDER BY id LIMIT p_limit
+        (SELECT id, version FROM roskva.objects
+         WHERE id >= p_prefix AND id > p_after AND id < '_session/' AND NOT deleted ORDER BY id LIMIT p_limit)
+        UNION ALL
+        (SELECT id, version FROM roskva.objects
+         WHERE id >= p_prefix AND id > p_after AND id >= '_session0' AND NOT deleted AND NOT starts_with(id, '_sweep/') ORDER BY id LIMIT p_limit)
+        ORDER BY id LIMIT p_limit
     ) page, roskva.swept(id) s WHERE starts_with(id, p_prefix) ORDER BY id;
+$$;
+
+-- Up to p_limit records of sessions that have moved or ended, after the id p_after.
+CREATE FUNCTION roskva.session_records(p_after text, p_limit integer) RETURNS TABLE (id text, version bigint, live boolean, value bytea)
+LANGUAGE sql STABLE AS $$
+    SELECT id, greatest(o.version, s.version), true, value FROM roskva.objects o, roskva.swept(id) s
+    WHERE id >= '_session/' AND id < '_session0' AND id > p_after AND NOT deleted ORDER BY id LIMIT p_limit;
 $$;
 
 -- Forgets up to p_limit receipts older than p_age, and returns how many.

@@ -239,6 +239,10 @@ BEGIN
             why := SQLERRM;
         END;
     END IF;
+    -- An operator could do nothing with the record of a session, which has gone on without it.
+    IF verdict = 'parked' AND EXISTS (SELECT FROM roskva.steps_of(p_txn) WHERE kind IN ('put', 'delete') AND starts_with(id, '_session/')) THEN
+        verdict := 'superseded';
+    END IF;
     IF verdict <> 'replayed' THEN
         PERFORM roskva.rewrite(p_txn, false);
     END IF;
