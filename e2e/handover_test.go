@@ -64,7 +64,7 @@ func TestASoftFailoverLosesNothingAndAbortsCleanly(t *testing.T) {
 	t.Parallel()
 	c, dsns := smallCluster(t, map[string]any{}, "east", "west")
 	c.withEntries(dsns)
-	pgtest.Exec(t, dsns[0], "CREATE TABLE drafts (id int)")
+	pgtest.Exec(t, dsns[0], "CREATE TABLE drafts (id int); ALTER SEQUENCE entries_id_seq RENAME TO named_otherwise")
 	stop := steadyWrites(t, c.all())
 	failover := func(args ...string) result {
 		return run(t, c.home, "dnsctl", append([]string{"failover", "--to"}, args...)...)

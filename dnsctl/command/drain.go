@@ -50,7 +50,7 @@ func newDrain() *cobra.Command {
 			}
 			request.DrainMS = new(deadline.Milliseconds())
 			status, err := controllers.Drain(cmd.Context(), request)
-			if err != nil || !wait {
+			if err != nil || !wait || status.Row(request.Region).State != routing.Draining {
 				return status, err
 			}
 			return awaitDrained(cmd.Context(), controllers, status.Table, request.Region, cmd.ErrOrStderr())

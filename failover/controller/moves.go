@@ -12,6 +12,8 @@ import (
 )
 
 const (
+	// obstacleWait is well within the time that dnsctl gives a controller to answer.
+	obstacleWait = 2500 * time.Millisecond
 	defaultDrain = 10 * time.Minute
 	longestDrain = 30 * 24 * time.Hour
 )
@@ -49,7 +51,7 @@ func (c *Controller) handOver(ctx context.Context, order routing.Failover, opera
 	if err != nil {
 		return routing.Table{}, err
 	}
-	for giveUp := time.Now().Add(c.timing.DownAfter / 2); ; time.Sleep(c.timing.DownAfter / probesPerVerdict / 4) {
+	for giveUp := time.Now().Add(obstacleWait); ; time.Sleep(obstacleWait / 20) {
 		status := c.Status()
 		table := status.Table
 		change := table.Change(routing.Propose, routing.Name(order.To), "a soft failover by "+operator)

@@ -92,9 +92,9 @@ func (k Keeper) reasks(db Reading, event Event, sealed bool) []Action {
 }
 
 // released says that the region need not wait out its promises: the epoch was handed to it, and the old primary, by
-// promising in turn, has shown that its fence is closed for good.
+// promising in turn, has shown that its fence is closed for good. A database that has just started waits all the same.
 func (k Keeper) released(db Reading) bool {
-	return !k.followers[db.Ledger.Table.HandedBy].askedAt.IsZero()
+	return !db.Ledger.Unsure && !k.followers[db.Ledger.Table.HandedBy].askedAt.IsZero()
 }
 
 // Obstacles says what keeps a handover to the region from being tried, by one controller's status. Writes would pause for nothing.
@@ -108,6 +108,17 @@ func Obstacles(status routing.Status, to string, timing Timing) (obstacles []str
 	}
 	if row := status.Row(to); row.State == routing.Down || row.State == routing.Recovering {
 		obstacles = append(obstacles, fmt.Sprintf("%s is %s: %s", to, row.State, row.Reason))
+	}
+	// Without its link from the target, a region would need a resync, and could not take over until that is done.
+	for _, name := range append([]string{status.Primary}, status.Successors...) {
+		links := status.Row(name).Links
+		switch i := slices.IndexFunc(links, func(l routing.Link) bool { return l.Peer == to }); {
+		case name == to:
+		case i < 0:
+			obstacles = append(obstacles, fmt.Sprintf("%s shows no link from %s", name, to))
+		case links[i].Waiting != "":
+			obstacles = append(obstacles, fmt.Sprintf("%s could not follow %s: %s", name, to, links[i].Waiting))
+		}
 	}
 	for _, name := range status.Successors {
 		if lag := time.Duration(status.Row(name).LagMS) * time.Millisecond; lag > timing.handoverPatience() {

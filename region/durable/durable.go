@@ -121,14 +121,15 @@ func (w *Waiter) Await(ctx context.Context, admission Admission) (string, error)
 
 // handedOver says whether the epoch ended in a handover, which waits until every successor has all of it.
 func (w *Waiter) handedOver(ctx context.Context, epoch int64) bool {
+	ctx, cancel := context.WithTimeout(ctx, w.cfg.Node.WriteWait)
+	defer cancel()
+	// Only the database can show that the write was not of a still later epoch.
+	db, err := w.cfg.Ledger(ctx)
 	table, _ := w.cfg.Table()
-	if table.Epoch <= epoch {
-		ctx, cancel := context.WithTimeout(ctx, w.cfg.Node.WriteWait)
-		defer cancel()
-		db, _ := w.cfg.Ledger(ctx) // With no answer, the outcome stays unknown.
+	if db.Ledger.Table.Epoch > epoch {
 		table = db.Ledger.Table
 	}
-	return table.Epoch == epoch+1 && table.HandedBy == w.home
+	return err == nil && table.Epoch == epoch+1 && table.HandedBy == w.home
 }
 
 func (w *Waiter) await(ctx context.Context, admission Admission) (string, error) {

@@ -148,8 +148,8 @@ BEGIN
 END $$;
 
 -- The sequences that fill a table's columns, with the greatest value that the column holds.
-CREATE FUNCTION roskva.sequences_of(p_table regclass) RETURNS TABLE (sequence regclass, most bigint) LANGUAGE sql STABLE AS $$
-    SELECT s.seqrelid::regclass, CASE a.atttypid WHEN 'int2'::regtype THEN 32767 WHEN 'int4'::regtype THEN 2147483647 ELSE 9223372036854775807 END
+CREATE FUNCTION roskva.sequences_of(p_table regclass) RETURNS TABLE (sequence regclass, name text, most bigint) LANGUAGE sql STABLE AS $$
+    SELECT s.seqrelid::regclass, a.attname::text, CASE a.atttypid WHEN 'int2'::regtype THEN 32767 WHEN 'int4'::regtype THEN 2147483647 ELSE 9223372036854775807 END
     FROM (SELECT objid, refobjsubid FROM pg_depend
           WHERE refclassid = 'pg_class'::regclass AND refobjid = p_table AND classid = 'pg_class'::regclass AND deptype = 'i'
           UNION
@@ -165,8 +165,12 @@ SELECT sequence, last, seqincrement AS increment, reached,
 FROM (SELECT sequence, min(most) AS most FROM roskva.tracked, roskva.sequences_of(relation) WHERE replicates GROUP BY sequence) used
 JOIN pg_sequence ON seqrelid = sequence, pg_sequence_last_value(sequence) last, coalesce(last, seqstart) reached;
 
-CREATE FUNCTION roskva.sequence_values() RETURNS jsonb LANGUAGE sql AS $$
-    SELECT coalesce(jsonb_object_agg(roskva.name_of(sequence), last), '{}') FROM roskva.sequences WHERE last IS NOT NULL;
+-- As {table: {column: value}}, since a sequence's own name may differ between regions.
+CREATE FUNCTION roskva.sequence_values() RETURNS jsonb LANGUAGE sql SET jit = off AS $$
+    SELECT coalesce(jsonb_object_agg(roskva.name_of(relation), reached), '{}') FROM roskva.tracked, LATERAL (
+        SELECT jsonb_object_agg(name, last) FROM roskva.sequences_of(relation), LATERAL (SELECT CASE WHEN replicates THEN pg_sequence_last_value(sequence) END) v (last)
+        WHERE last IS NOT NULL
+    ) s (reached) WHERE reached IS NOT NULL;
 $$;
 
 -- Logs the sequences' values, if they have changed.
@@ -191,9 +195,10 @@ CREATE TABLE roskva.noted (only_row boolean PRIMARY KEY DEFAULT true CHECK (only
 INSERT INTO roskva.noted DEFAULT VALUES;
 
 -- Brings sequences up to the primary's values. They never go back, since stranded rows may have used what lies between.
-CREATE FUNCTION roskva.raise_sequences(p_values jsonb) RETURNS void LANGUAGE sql AS $$
-    SELECT setval(seqrelid, value::bigint) FROM jsonb_each_text(p_values) JOIN pg_sequence ON seqrelid = to_regclass(key)
-    WHERE value::bigint BETWEEN seqmin AND seqmax AND (sign(seqincrement) * (value::numeric - pg_sequence_last_value(seqrelid)) > 0) IS NOT FALSE;
+CREATE FUNCTION roskva.raise_sequences(p_values jsonb) RETURNS void LANGUAGE sql SET jit = off AS $$
+    SELECT setval(seqrelid, reached) FROM jsonb_each(p_values) t, roskva.sequences_of(to_regclass(t.key)) s JOIN pg_sequence ON seqrelid = s.sequence,
+                                          LATERAL (SELECT (t.value ->> s.name)::bigint) v (reached)
+    WHERE reached BETWEEN seqmin AND seqmax AND (sign(seqincrement) * (reached::numeric - pg_sequence_last_value(seqrelid)) > 0) IS NOT FALSE;
 $$;
 
 -- Sets the sequences past whatever the primaries of the last p_epochs epochs may have used unseen. One that is short of
