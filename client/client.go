@@ -1,7 +1,8 @@
 // Package client is Roskva's Go library: it reads, writes and watches objects, on whichever node answers.
 //
 // A [Client] makes requests, and tries them again through restarts and failovers. A [Watcher] holds one connection,
-// and calls the application whenever an object differs from the version that the application holds.
+// and calls the application whenever an object differs from the version that the application holds. A [Session] is one
+// user's work in flight, which outlives its region.
 package client
 
 import (
@@ -10,6 +11,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/roskva/roskva/client/internal/credential"
@@ -48,8 +50,8 @@ const DefaultRetryFor = 15 * time.Second
 
 // Config says how to reach a deployment. It needs URLs, and either Key or Token.
 type Config struct {
-	// URLs are nodes or load balancers, of any regions. The credential is sent only to these, and to the regions that
-	// they name to a Watcher.
+	// URLs are nodes or load balancers, of any regions. The credential is sent only to these, to names one label
+	// below theirs, and to the regions that they name to a Watcher.
 	URLs []string
 	// Key is an API key.
 	Key string
@@ -67,12 +69,19 @@ type Config struct {
 
 // Client is safe for concurrent use. It needs no closing.
 type Client struct {
+	*shared
+	session *Session // nil unless it is from Session.Client
+}
+
+// shared is what a client has in common with the clients of its sessions.
+type shared struct {
 	nodes          *nodes.Set
 	credential     *credential.Source
 	requests       *http.Client
 	sockets        *http.Client
 	attemptTimeout time.Duration
 	retryFor       time.Duration
+	watching       atomic.Int32 // how many watchers run, and so may learn of regions
 
 	mu       sync.Mutex // guards watchers
 	watchers []*Watcher // those that skip this client's own writes; replaced, never changed in place
@@ -103,8 +112,8 @@ func New(cfg Config) (*Client, error) {
 			requests.Transport = transport.Clone() // A failure empties the pool, so it must be no one else's.
 		}
 	}
-	return &Client{
+	return &Client{shared: &shared{
 		nodes: set, credential: source, requests: &requests, sockets: &sockets,
 		attemptTimeout: cmp.Or(cfg.AttemptTimeout, 10*time.Second), retryFor: cmp.Or(cfg.RetryFor, DefaultRetryFor),
-	}, nil
+	}}, nil
 }

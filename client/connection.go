@@ -73,6 +73,7 @@ func (c *connection) converse(ctx context.Context) error {
 	hello := c.ledger.Hello()
 	c.mu.Unlock()
 	hello.Auth = c.token
+	hello.Session, _ = c.client.belonging()
 
 	var helpers sync.WaitGroup
 	renewed := make(chan string)
@@ -106,8 +107,11 @@ func (c *connection) read(ctx context.Context) error {
 
 func (c *connection) write(ctx context.Context, hello wire.Frame, renewed <-chan string) error {
 	var beats <-chan time.Time
-	greeted, beat := c.greeted, false
+	greeted, beat, told := c.greeted, false, hello.Session
 	for err := wsjson.Write(ctx, c.socket, hello); ; {
+		if token, _ := c.client.belonging(); err == nil && token != told {
+			told, err = token, wsjson.Write(ctx, c.socket, wire.Frame{Type: wire.FrameSession, Session: token})
+		}
 		if err != nil {
 			return err
 		}

@@ -42,6 +42,10 @@ func refusal(resp *http.Response) error {
 		return kindOf{problem, ErrPreconditionFailed}
 	case wire.CodeConflict:
 		return kindOf{problem, ErrConflict}
+	case wire.CodeSessionGone:
+		return kindOf{problem, errSessionGone}
+	case wire.CodeSessionEnded:
+		return kindOf{problem, ErrSessionEnded}
 	default:
 		return problem
 	}

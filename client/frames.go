@@ -56,7 +56,8 @@ func (c *connection) welcome(frame wire.Frame) error {
 		urls = append(urls, frame.Regions[name])
 	}
 	c.client.nodes.Learn(urls)
-	c.client.nodes.Prefer(c.node)
+	_, home := c.client.belonging()
+	c.client.nodes.PreferFor(home, c.node)
 	c.change(func() { c.ledger.Welcome(frame.Client) })
 	c.setStatus(Status{State: Live, Region: c.region})
 	return nil

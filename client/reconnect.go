@@ -47,7 +47,8 @@ func (w *Watcher) stayConnected(ctx context.Context) error {
 	pauses := newBackOff(firstReconnectPause, longestReconnectPause)
 	patience := &backoff.ExponentialBackOff{InitialInterval: firstPatience, RandomizationFactor: 0.25, Multiplier: 2, MaxInterval: longestPatience}
 	// A move leaves the turn be, so that nodes which send clients to each other cannot keep any other from its turn.
-	turn, tries := set.Preferred(), 0
+	_, home := w.client.belonging()
+	turn, tries := set.PreferredFor(home), 0
 	var sentTo *nodes.Node
 	for {
 		c := &connection{Watcher: w, patience: patience}
@@ -70,7 +71,9 @@ func (w *Watcher) stayConnected(ctx context.Context) error {
 		w.setStatus(Status{State: Connecting, Err: err})
 
 		stable := !c.welcomed.IsZero() && time.Since(c.welcomed) >= stableAfter
-		if stable {
+		// A node that has served the client and then hands it on is not falling over.
+		moved, isMove := errors.AsType[move](err)
+		if stable || (isMove && !c.welcomed.IsZero()) {
 			pauses.Reset()
 		}
 		if stable && !c.stale {
@@ -79,7 +82,6 @@ func (w *Watcher) stayConnected(ctx context.Context) error {
 		if stable || (sentTo == nil && c.node != nil && c.node != turn) {
 			turn, tries, sentTo = c.node, 0, nil
 		}
-		moved, _ := errors.AsType[move](err)
 		if sentTo != nil {
 			sentTo = nil
 		} else if c.node != nil && !unauthorized {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,18 +29,22 @@ type request struct {
 	header http.Header
 	body   []byte
 	writes bool
+	first  *nodes.Node // where to begin, if not at the preferred node
 }
 
 type reply struct {
 	status int
 	header http.Header
 	body   []byte
+	from   *nodes.Node
 }
 
 // call is one request, through all its tries.
 type call struct {
 	*Client
 	request
+	sessionToken, sessionRegion string // "" outside a session
+
 	notBefore map[*nodes.Node]time.Time // from Retry-After
 	renewed   bool                      // a 401 has led to a new token already
 	ambiguous bool                      // some try may have been carried out
@@ -57,6 +62,7 @@ func (c *Client) do(ctx context.Context, r request) (reply, error) {
 		r.header.Set(wire.HeaderIdempotencyKey, rand.Text())
 	}
 	call := &call{Client: c, request: r, notBefore: map[*nodes.Node]time.Time{}}
+	call.sessionToken, call.sessionRegion = c.belonging()
 	got, err := call.run(ctx)
 	// A condition is tested only once the key is found to be new, so its failure settles the earlier tries too.
 	if err != nil && r.writes && call.ambiguous && !errors.Is(err, ErrPreconditionFailed) && !errors.Is(err, ErrConflict) {
@@ -68,7 +74,7 @@ func (c *Client) do(ctx context.Context, r request) (reply, error) {
 func (c *call) run(ctx context.Context) (reply, error) {
 	pauses, giveUp := newBackOff(20*time.Millisecond, time.Second), time.Now().Add(c.retryFor)
 	deadEnds := map[*nodes.Node]bool{}
-	for turn, turns := c.nodes.Preferred(), 1; ; turns++ {
+	for turn, turns := cmp.Or(c.first, c.nodes.PreferredFor(c.sessionRegion)), 1; ; turns++ {
 		token, err := c.credential.Get(ctx)
 		if err != nil {
 			return reply{}, err
@@ -87,7 +93,9 @@ func (c *call) run(ctx context.Context) (reply, error) {
 				got, err = c.attempt(ctx, moved.to, token)
 			} else if target == nil {
 				err = fmt.Errorf("%w, which is no region that the client knows; add it to the client's URLs", err)
-				deadEnds[node] = true
+				if c.watching.Load() == 0 { // Else a watcher is about to be told of that region.
+					deadEnds[node] = true
+				}
 			}
 		}
 		if got.status == http.StatusUnauthorized && c.credential.Refused(token) && !c.renewed {
@@ -95,7 +103,8 @@ func (c *call) run(ctx context.Context) (reply, error) {
 			continue
 		}
 		if !retryable(err) {
-			c.nodes.Prefer(answerer)
+			c.nodes.PreferFor(c.sessionRegion, answerer)
+			got.from = answerer
 			return got, err
 		}
 		wait, asked := pauses.NextBackOff(), retryAfter(got.header)
@@ -135,6 +144,9 @@ func (c *call) exchange(ctx context.Context, address, token string) (reply, erro
 	}
 	maps.Copy(req.Header, c.header)
 	req.Header.Set("Authorization", "Bearer "+token)
+	if c.sessionToken != "" {
+		req.Header.Set(wire.HeaderSession, c.sessionToken)
+	}
 	resp, err := c.requests.Do(req)
 	if err != nil {
 		return reply{}, err

@@ -79,6 +79,7 @@ func (c *Client) NewWatcher(ctx context.Context, cfg WatcherConfig) (*Watcher, e
 	if !cfg.HearOwnWrites {
 		c.changeWatchers(func(all []*Watcher) []*Watcher { return append(all, w) })
 	}
+	c.watching.Add(1)
 	ctx, w.stop = context.WithCancel(ctx)
 	go w.run(ctx)
 	return w, nil
@@ -86,6 +87,10 @@ func (c *Client) NewWatcher(ctx context.Context, cfg WatcherConfig) (*Watcher, e
 
 func (w *Watcher) run(ctx context.Context) {
 	defer close(w.done)
+	defer w.client.watching.Add(-1)
+	if session := w.client.session; session != nil {
+		defer session.follow(w)()
+	}
 	var helpers sync.WaitGroup
 	helpers.Go(func() { w.tell(ctx) })
 	helpers.Go(func() { w.keepSaved(ctx) })

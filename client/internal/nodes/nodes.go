@@ -2,6 +2,7 @@
 package nodes
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -47,9 +48,11 @@ func newNode(address string) *Node {
 type Set struct {
 	given int // how many of all are from the config
 
-	mu        sync.Mutex // guards the rest
-	all       []*Node    // the given ones, then the learnt ones; replaced, never changed in place
-	preferred *Node
+	mu  sync.Mutex // guards the rest
+	all []*Node    // the given ones, then the learnt ones; replaced, never changed in place
+	// preferred has the node that worked last: for the sessions of each region, and under "" for all else. They differ
+	// while a region drains.
+	preferred map[string]*Node
 }
 
 // New returns a set of the given addresses.
@@ -67,7 +70,7 @@ func New(urls []string) (*Set, error) {
 			s.all = append(s.all, newNode(base))
 		}
 	}
-	s.given, s.preferred = len(s.all), s.all[0]
+	s.given, s.preferred = len(s.all), map[string]*Node{"": s.all[0]}
 	return s, nil
 }
 
@@ -134,32 +137,55 @@ func (s *Set) list() []*Node {
 // Len returns the number of addresses.
 func (s *Set) Len() int { return len(s.list()) }
 
-// Known returns the node that address is, or is a route of; or nil.
+// Known returns the node that address is, or is a route of; or nil. Regions are named one label below the service, so
+// such an address of a given one is known too, and is learnt.
 func (s *Set) Known(address string) *Node {
 	u, err := url.Parse(address)
 	if err != nil || u.User != nil {
 		return nil
 	}
 	for _, n := range s.list() {
-		if at := canonical(u); at == n.URL || strings.HasPrefix(at, n.URL+"/v1/") {
+		if serves(n, u) {
 			return n
 		}
+	}
+	label, parent, _ := strings.Cut(strings.ToLower(u.Host), ".")
+	u.Host = parent
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, n := range s.all[:s.given] {
+		if label == "" || !serves(n, u) || len(s.all) >= s.given+2*maxLearnt {
+			continue
+		}
+		base := strings.Replace(n.URL, "://", "://"+label+".", 1)
+		if find(s.all, base) == nil {
+			s.all = append(slices.Clip(s.all), newNode(base))
+		}
+		return find(s.all, base)
 	}
 	return nil
 }
 
-// Prefer makes a node the first to be tried.
-func (s *Set) Prefer(n *Node) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.preferred = n
+func serves(n *Node, u *url.URL) bool {
+	at := canonical(u)
+	return at == n.URL || strings.HasPrefix(at, n.URL+"/v1/")
 }
 
-// Preferred returns the node that worked last.
-func (s *Set) Preferred() *Node {
+// PreferFor makes a node the first to be tried for the sessions of a region, or with "" for all else.
+func (s *Set) PreferFor(region string, n *Node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.preferred
+	if len(s.preferred) > maxLearnt { // The names come from tickets, which anyone can make up.
+		s.preferred = map[string]*Node{"": s.preferred[""]}
+	}
+	s.preferred[region] = n
+}
+
+// PreferredFor returns the node that worked last for the sessions of a region, or else for all else.
+func (s *Set) PreferredFor(region string) *Node {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.preferred[region], s.preferred[""])
 }
 
 // After returns the node whose turn follows n's.

@@ -20,6 +20,8 @@ func TestKnown(t *testing.T) {
 		"https://east.example.com/api/v1/objects/a?x": true, "https://east.example.com/api": true,
 		"http://east.example.com/api": false, "https://east.example.com.test/api": false, "https://east.example.com/apis": false,
 		"https://east.example.com:8443/api": false, "https://user@east.example.com/api": false, "": false,
+		"https://west.east.example.com/api/v1/read": true, "https://a.b.east.example.com/api": false, "https://west.example.com/api": false,
+		"http://west.east.example.com/api": false, "https://west.east.example.com:8443/api": false, "https://.east.example.com/api": false,
 	} {
 		if got := s.Known(address) != nil; got != want {
 			t.Errorf("%s: got %v", address, got)
@@ -44,7 +46,7 @@ func TestWithEveryCircuitOpenANodeIsStillPicked(t *testing.T) {
 	s := set(t, "http://a", "http://b")
 	var picked []string
 	for range 2*tripAfter + 1 {
-		n, report := s.Pick(s.Preferred())
+		n, report := s.Pick(s.PreferredFor(""))
 		report(errors.New("down"))
 		picked = append(picked, n.URL[len("http://"):])
 	}

@@ -3,11 +3,11 @@ import { Endpoints } from "./endpoints.js";
 import { closedError, RoskvaError } from "./error.js";
 import { Http } from "./http.js";
 import { Link } from "./link.js";
-import * as objects from "./objects.js";
+import { Objects } from "./object-calls.js";
 import { followPage } from "./page.js";
-import { Saver, type State } from "./saver.js";
+import { Saver, type State as Saved } from "./saver.js";
+import { Session, start, type Host } from "./session.js";
 import type { Timer } from "./time.js";
-import { encode, transact } from "./transaction.js";
 import type * as T from "./types.js";
 import { Watches } from "./watches.js";
 
@@ -15,14 +15,14 @@ import { Watches } from "./watches.js";
 const unclaimedMs = 60_000;
 
 /** A client of one deployment. It connects at once, and stays connected until it is closed. */
-export class Roskva {
-  readonly #closed = new AbortController();
+export class Roskva extends Objects {
+  readonly #closed: AbortController;
   readonly #statusListeners = new Set<(status: T.Status) => void>();
   readonly #onError: (error: RoskvaError) => void;
   readonly #endpoints: Endpoints;
   readonly #watches: Watches;
   readonly #link: Link;
-  readonly #http: Http;
+  readonly #host: Host;
   readonly #saver: Saver | undefined;
   #status: T.Status = { state: "connecting", region: undefined };
   #flushing = false;
@@ -33,14 +33,26 @@ export class Roskva {
     if (!(timeoutMs > 0 && timeoutMs < 2 ** 31)) {
       throw new RoskvaError("bad_request", "timeoutMs must be above 0, and below 2^31");
     }
-    const { signal } = this.#closed;
+    const closed = new AbortController();
+    const { signal } = closed;
     const report = (error: RoskvaError) => this.#report(error);
     const credentials = new Credentials(typeof token === "function" ? token : checked(token), signal, report);
+    const endpoints = new Endpoints(urls);
+    const watches = new Watches(report, () => this.#changed());
+    const http = new Http(endpoints, credentials, signal, timeoutMs);
+    super(http, watches);
+    this.#closed = closed;
     this.#onError = onError;
-    this.#endpoints = new Endpoints(urls);
-    this.#watches = new Watches(report, () => this.#changed());
+    this.#endpoints = endpoints;
+    this.#watches = watches;
     this.#link = new Link(this.#endpoints, credentials, this.#watches, (status) => this.#setStatus(status));
-    this.#http = new Http(this.#endpoints, credentials, signal, timeoutMs);
+    this.#host = {
+      http,
+      watches,
+      report,
+      watch: (id, listener, options) => this.watch(id, listener, options),
+      carry: (session, sessionToken) => this.#link.carry(session, sessionToken),
+    };
     this.#saver = store && new Saver(store, () => this.#state(), report);
     followPage(
       {
@@ -83,62 +95,14 @@ export class Roskva {
     this.#watches.unwatch(id);
   }
 
-  /** Resolves with undefined if the object was never written, or is deleted. */
-  get(id: string, options: T.GetOptions = {}): Promise<T.StoredObject | undefined> {
-    return objects.get(this.#http, id, options);
+  /** Starts a session with a state, which may be any JSON value. */
+  startSession<State>(state: State, options: T.SessionOptions = {}): Promise<Session<State>> {
+    return start(this.#host, state, options);
   }
 
-  /** Stores bytes, or a text as UTF-8. */
-  async put(id: string, value: string | Uint8Array, options: T.PutOptions = {}): Promise<T.Written> {
-    if (typeof value !== "string" && !(value instanceof Uint8Array)) {
-      throw new RoskvaError("bad_request", "a value is a string or a Uint8Array; pass others through JSON.stringify");
-    }
-    return this.#write(id, value, options);
-  }
-
-  delete(id: string, options: T.PutOptions = {}): Promise<T.Written> {
-    return this.#write(id, undefined, options);
-  }
-
-  /**
-   * Gives each object a new version, and keeps its value. This client's listeners hear of it too, since that
-   * signal may stand for an earlier change by another writer as well.
-   */
-  publish(ids: readonly string[], options: T.WriteOptions = {}): Promise<T.Committed> {
-    return objects.post(this.#http, "/v1/publish", { ids }, options);
-  }
-
-  /** Yields the objects whose ids start with prefix, in byte order, page after page. */
-  list(prefix: string, options: T.CallOptions = {}): AsyncIterable<T.ObjectVersion> {
-    return objects.list(this.#http, prefix, options);
-  }
-
-  /** Reads objects in one snapshot. Every id is answered. */
-  read(ids: readonly string[], options: T.CallOptions = {}): Promise<Map<string, T.ReadObject>> {
-    return objects.read(this.#http, ids, options);
-  }
-
-  /** Makes all the changes, or fails with the code `conflict` and makes none. */
-  async commit(changes: T.Changes, options: T.WriteOptions = {}): Promise<T.Committed> {
-    for (const [id, value] of Object.entries(changes.put ?? {})) encode(id, value);
-    return this.#watches.own(
-      [...Object.keys(changes.put ?? {}), ...(changes.delete ?? [])],
-      () => objects.post(this.#http, "/v1/txn", changes, options),
-      ({ versions }) => versions,
-    );
-  }
-
-  /** Runs work, and commits its writes if nothing that it read has changed. If something has, it runs work again. */
-  txn<R>(
-    work: (tx: T.Transaction) => R | Promise<R>,
-    { signal, durability }: T.DurabilityOptions = {},
-  ): Promise<T.TransactionResult<R>> {
-    // A commit under way gets its own time, for cutting it short would leave its outcome unknown.
-    const backend = {
-      read: (ids: string[]) => this.read(ids, { signal }),
-      commit: (changes: T.Changes) => this.commit(changes, { signal, durability }),
-    };
-    return this.#http.limited(signal, (expired) => transact(backend, work, expired));
+  /** Goes on with a session from its last ticket. It makes no call. The session that gave the ticket must not be used any more. */
+  importSession<State = unknown>(ticket: T.Ticket): Session<State> {
+    return new Session(this.#host, ticket);
   }
 
   /** Disconnects, fails the calls that are under way, and resolves once the store is saved. */
@@ -168,16 +132,8 @@ export class Roskva {
     await this.#link.connect();
   }
 
-  #state(): State {
+  #state(): Saved {
     return { ...this.#link.position, regions: this.#endpoints.regions, ids: this.#watches.save() };
-  }
-
-  #write(id: string, value: string | Uint8Array | undefined, options: T.PutOptions): Promise<T.Written> {
-    return this.#watches.own(
-      [id],
-      () => objects.write(this.#http, id, value, options),
-      ({ version }) => [[id, version]],
-    );
   }
 
   /** Watches that are made together share a frame. A timer would be held back in a hidden tab; a microtask is not. */

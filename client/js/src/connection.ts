@@ -25,6 +25,8 @@ export interface Host {
   readonly watches: Watches;
   readonly credentials: Credentials;
   readonly position: Position;
+  /** The token of the session that the connection belongs to, or "". */
+  session(): string;
   welcomed(regions: Record<string, string>): void;
   status(status: Status): void;
   ended(ending: Ending): void;
@@ -46,6 +48,7 @@ export class Connection {
 
   readonly #socket: Socket;
   #token: string;
+  #session = "";
   #state: "dialing" | "open" | "ended" = "dialing";
   #region: string | undefined;
   #heartbeatMs = welcomeTimeoutMs;
@@ -70,6 +73,8 @@ export class Connection {
   /** Sends the changes to the registrations that are due. */
   flush(): void {
     if (this.#state !== "open") return;
+    const session = this.host.session();
+    if (session !== this.#session) this.#send({ type: "session", session: (this.#session = session) });
     for (const frame of this.host.watches.frames()) this.#send(frame);
   }
 
@@ -97,11 +102,13 @@ export class Connection {
   #hello(): void {
     const { watches, position } = this.host;
     this.#state = "open";
+    this.#session = this.host.session();
+    const hello = { type: "hello", auth: this.#token, ...(this.#session && { session: this.#session }) };
     if (position.client === undefined) {
       watches.restart(false);
-      this.#send({ type: "hello", auth: this.#token });
+      this.#send(hello);
     } else {
-      this.#send({ type: "hello", auth: this.#token, ...position, digest: watches.registrations.digest });
+      this.#send({ ...hello, ...position, digest: watches.registrations.digest });
     }
     this.flush();
   }

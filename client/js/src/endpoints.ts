@@ -2,6 +2,8 @@ import { RoskvaError } from "./error.js";
 
 const firstRestMs = 2000;
 const maxRestMs = 60_000;
+/** Well above the number of regions that a deployment can have. The names come from tickets, which anyone can make up. */
+const maxStays = 64;
 
 interface Circuit {
   failures: number;
@@ -20,6 +22,8 @@ export class Endpoints {
 
   readonly #configured: string[];
   readonly #circuits = new Map<string, Circuit>();
+  /** Where the sessions of each region were last served. */
+  readonly #stays = new Map<string, string>();
   #regions: [name: string, url: string][] = [];
   #movedTo: string | undefined;
   #lastGood: string | undefined;
@@ -69,6 +73,16 @@ export class Endpoints {
     const choice = untried.length > 0 ? untried : closed;
     const first = [this.home, this.#lastGood].find((url) => url !== undefined && choice.includes(url));
     return first ?? (choice.length > 0 ? choice : all).reduce((a, b) => (turn(b) < turn(a) ? b : a));
+  }
+
+  /** The address to try first for a session. Its circuit has no say, since a draining region turns all else away. */
+  stayOf(region: string): string | undefined {
+    return this.#stays.get(region) ?? this.#regions.find(([name]) => name === region)?.[1];
+  }
+
+  stay(region: string, url: string): void {
+    if (this.#stays.size > maxStays) this.#stays.clear();
+    this.#stays.set(region, url);
   }
 
   failed(url: string): void {

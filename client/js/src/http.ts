@@ -17,12 +17,27 @@ export interface Call {
   signal?: AbortSignal | undefined;
   /** Whether it changes objects, so that a lost reply leaves its outcome unknown. */
   write?: boolean;
+  /** Makes it go first to where that region's sessions were last served. A session's own region is the default. */
+  near?: string;
 }
 
 export interface Reply {
   status: number;
   headers: Headers;
   bytes: Uint8Array;
+  /** The address that answered. */
+  from: string;
+}
+
+/** The session that a call is part of. */
+export interface Belonging {
+  readonly token: string;
+  readonly region: string;
+}
+
+export interface Caller {
+  call(call: Call): Promise<Reply>;
+  limited: Http["limited"];
 }
 
 /** A try that may succeed if it is repeated. */
@@ -53,8 +68,20 @@ export class Http {
     });
   }
 
+  /** Returns a caller whose calls are part of a session, while there is one. */
+  on(session: () => Belonging | undefined): Caller {
+    return { call: (call) => this.call(call, session()), limited: (parent, work) => this.limited(parent, work) };
+  }
+
+  /** Makes the calls of a region's sessions go first to where reply came from. */
+  stay(region: string, reply: Reply): void {
+    this.endpoints.stay(region, reply.from);
+  }
+
   /** Resolves with a reply of status 2xx. */
-  call(call: Call): Promise<Reply> {
+  call(call: Call, session?: Belonging): Promise<Reply> {
+    if (session)
+      call = { near: session.region, ...call, headers: { ...call.headers, "Roskva-Session": session.token } };
     return this.limited(call.signal, async (signal) => {
       const backoff = new Backoff(100, 2000);
       const tried = new Set<string>();
@@ -62,9 +89,12 @@ export class Http {
       let inDoubt = false;
       let refusals = 0;
       while (!signal.aborted) {
-        const base = this.endpoints.pick(last?.code === "version_not_reached" ? tried : undefined);
+        const stay = call.near && tried.size === 0 ? this.endpoints.stayOf(call.near) : undefined;
+        // A silent node's rest is over by the time that the next has been silent too.
+        const elsewhere = last?.code === "version_not_reached" || last?.code === "network";
+        const base = stay ?? this.endpoints.pick(elsewhere ? tried : undefined);
         tried.add(base);
-        const outcome = await this.#try(base, call, signal);
+        const outcome = await this.#try(base, call, session, signal);
         if (!("error" in outcome)) return outcome;
         const { error, retryAfterMs = 0 } = outcome;
         inDoubt ||= call.write === true && ["network", "bad_gateway", "outcome_unknown"].includes(error.code);
@@ -81,7 +111,7 @@ export class Http {
     });
   }
 
-  async #try(base: string, call: Call, signal: AbortSignal): Promise<Reply | Setback> {
+  async #try(base: string, call: Call, session: Belonging | undefined, signal: AbortSignal): Promise<Reply | Setback> {
     let token: string;
     try {
       token = await abortable(this.credentials.get(), signal);
@@ -90,23 +120,23 @@ export class Http {
     }
     let reply: Reply;
     try {
-      reply = await send(base + call.path, token, call, signal);
+      reply = await send(base, base + call.path, token, call, signal);
       const target = redirection(reply, base + call.path);
       const owner = target && this.endpoints.owner(target);
       if (target && owner) {
         this.endpoints.failed(base);
         base = owner;
-        reply = await send(target, token, call, signal);
+        reply = await send(base, target, token, call, signal);
       }
     } catch (cause) {
       if (!signal.aborted) this.endpoints.failed(base);
       const detail = `${base} did not answer; check the URL, the network and, in a browser, the nodes' cors_origins`;
       return { error: new RoskvaError("network", detail, { cause }) };
     }
-    return this.#judge(base, token, reply);
+    return this.#judge(base, token, session, reply);
   }
 
-  #judge(base: string, token: string, reply: Reply): Reply | Setback {
+  #judge(base: string, token: string, session: Belonging | undefined, reply: Reply): Reply | Setback {
     const { status } = reply;
     // A browser shows a redirect as status 0, and hides where it leads. Some known region serves, so the next is tried.
     if (status === 0 || status === 307) {
@@ -114,7 +144,9 @@ export class Http {
       const detail = `${base} does not serve now, and neither does any other known address; add the other regions to urls`;
       return { error: new RoskvaError("redirected", detail, { status: 307 }) };
     }
-    if (status < 500) this.endpoints.succeeded(base);
+    // That a node serves a session does not show that it serves other calls, for its region may be draining.
+    if (status < 500 && session) this.endpoints.stay(session.region, base);
+    else if (status < 500) this.endpoints.succeeded(base);
     if (status < 300) return reply;
     if (status === 401) this.credentials.refused(token);
     const error = problem(base, reply);
@@ -126,7 +158,7 @@ export class Http {
   }
 }
 
-function send(url: string, token: string, call: Call, signal: AbortSignal): Promise<Reply> {
+function send(from: string, url: string, token: string, call: Call, signal: AbortSignal): Promise<Reply> {
   return within(tryTimeoutMs + (call.body?.length ?? 0) * msPerByte, signal, async (limit) => {
     const response = await fetch(url, {
       method: call.method,
@@ -137,7 +169,8 @@ function send(url: string, token: string, call: Call, signal: AbortSignal): Prom
       cache: "no-store",
       signal: limit.signal,
     });
-    return { status: response.status, headers: response.headers, bytes: new Uint8Array(await response.arrayBuffer()) };
+    const { status, headers } = response;
+    return { status, headers, bytes: new Uint8Array(await response.arrayBuffer()), from };
   });
 }
 

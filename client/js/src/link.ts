@@ -17,6 +17,8 @@ export class Link {
   readonly position: Position = {};
 
   readonly #backoff = new Backoff(500, 15_000);
+  /** The tokens of the sessions that have watches. The connection carries the first, since the oldest drains first. */
+  readonly #sessions = new Map<object, string>();
   #connection: Connection | undefined;
   /** Set only while it waits to connect again. */
   #waiting: Timer | undefined;
@@ -47,6 +49,13 @@ export class Link {
     this.#connection?.flush();
   }
 
+  carry(session: object, token: string | undefined): void {
+    if (token === this.#sessions.get(session)) return;
+    if (token === undefined) this.#sessions.delete(session);
+    else this.#sessions.set(session, token);
+    this.watches.changed();
+  }
+
   /** The user or the network is back, so there is no reason to wait. */
   hurry(): void {
     this.#connection?.probe();
@@ -72,6 +81,7 @@ export class Link {
       watches: this.watches,
       credentials: this.credentials,
       position: this.position,
+      session: () => this.#sessions.values().next().value ?? "",
       status: this.status,
       ended: (ending) => this.#ended(url, ending),
       welcomed: (regions) => {
@@ -87,7 +97,8 @@ export class Link {
     this.#connection = this.endpoints.home = undefined;
     if (this.#closed) return;
 
-    if (stable) this.#backoff.reset();
+    // A node that has served the client and then hands it on is not falling over.
+    if (stable || (move && welcomedAt !== undefined)) this.#backoff.reset();
     if (url !== undefined) {
       const nodeAtFault = move || (error ? ["unavailable", "bad_reply", "network"].includes(error.code) : !stable);
       if (nodeAtFault) this.endpoints.failed(url);

@@ -1,9 +1,9 @@
 import { bytesToHex, randomBytes } from "@noble/hashes/utils.js";
 import { RoskvaError } from "./error.js";
-import { json, type Call, type Http } from "./http.js";
+import { json, type Call, type Caller } from "./http.js";
 import type * as T from "./types.js";
 
-export async function get(http: Http, id: string, options: T.GetOptions): Promise<T.StoredObject | undefined> {
+export async function get(http: Caller, id: string, options: T.GetOptions): Promise<T.StoredObject | undefined> {
   const path = objectPath(id) + query({ min_version: options.minVersion || undefined });
   const reply = await http.call({ method: "GET", path, signal: options.signal }).catch((error: unknown) => {
     if (error instanceof RoskvaError && error.code === "not_found") return undefined;
@@ -21,7 +21,7 @@ export async function get(http: Http, id: string, options: T.GetOptions): Promis
 
 /** Puts value, or deletes the object if that is undefined. */
 export async function write(
-  http: Http,
+  http: Caller,
   id: string,
   value: string | Uint8Array | undefined,
   options: T.PutOptions,
@@ -34,14 +34,14 @@ export async function write(
   return json(await http.call({ ...call, body: value instanceof Uint8Array ? new Uint8Array(value) : value }));
 }
 
-export async function post(http: Http, path: string, body: object, options: T.WriteOptions): Promise<T.Committed> {
+export async function post(http: Caller, path: string, body: object, options: T.WriteOptions): Promise<T.Committed> {
   const reply = await http.call(withJSON(writeCall("POST", path, options), body));
   const { versions, durability } = json<{ versions?: Record<string, number>; durability: T.Durability }>(reply);
   return { versions: new Map(Object.entries(versions ?? {})), durability };
 }
 
 export async function read(
-  http: Http,
+  http: Caller,
   ids: readonly string[],
   options: T.CallOptions,
 ): Promise<Map<string, T.ReadObject>> {
@@ -56,7 +56,7 @@ export async function read(
   );
 }
 
-export async function* list(http: Http, prefix: string, options: T.CallOptions): AsyncGenerator<T.ObjectVersion> {
+export async function* list(http: Caller, prefix: string, options: T.CallOptions): AsyncGenerator<T.ObjectVersion> {
   let after: string | undefined;
   do {
     const path = `/v1/objects${query({ prefix, after })}`;
@@ -67,7 +67,11 @@ export async function* list(http: Http, prefix: string, options: T.CallOptions):
   } while (after !== undefined);
 }
 
-function writeCall(method: string, path: string, options: T.WriteOptions): Call & { headers: Record<string, string> } {
+export function writeCall(
+  method: string,
+  path: string,
+  options: T.WriteOptions,
+): Call & { headers: Record<string, string> } {
   // crypto.randomUUID exists only in a secure context.
   const key = options.idempotencyKey ?? bytesToHex(randomBytes(16));
   if (!/^[ -~]+$/.test(key))
@@ -76,7 +80,7 @@ function writeCall(method: string, path: string, options: T.WriteOptions): Call 
   return { method, path, headers: { "Idempotency-Key": key }, signal: options.signal, write: true };
 }
 
-function withJSON(call: Call, body: object): Call {
+export function withJSON(call: Call, body: object): Call {
   return { ...call, headers: { ...call.headers, "Content-Type": "application/json" }, body: JSON.stringify(body) };
 }
 

@@ -129,3 +129,22 @@ export interface TransactionResult<T> {
   /** Undefined if nothing was written. */
   readonly durability: Durability | undefined;
 }
+
+export interface SessionOptions extends CallOptions {
+  /** How long the session lasts after its last save. The default is the server's. */
+  ttlSeconds?: number;
+}
+
+/**
+ * All that it takes to go on with a session after a reload, in another process, or in the Go library. Whoever has it,
+ * and a credential of the same user, has the session.
+ */
+export interface Ticket {
+  readonly id: string;
+  readonly region: string;
+  readonly token: string;
+  /** The last acknowledged state, encrypted. Without it the session ends with its region. */
+  readonly sealed: string;
+  /** As in RFC 3339. */
+  readonly expires_at: string;
+}

@@ -5,6 +5,8 @@ import { Roskva, RoskvaError } from "roskva";
 
 let client;
 const watches = new Map();
+const sessions = new Map();
+const crowd = [];
 // The callbacks that await a token, or else the tokens that came before they were asked for.
 const askers = [];
 const tokens = [];
@@ -29,6 +31,14 @@ function showStatus({ state, region = "" }) {
   if (state !== "closed") emit({ event: "status", state, region });
 }
 
+function objectsOf(session) {
+  return sessions.get(session)?.objects ?? client;
+}
+
+async function close() {
+  await Promise.all([client, ...crowd.map((member) => member.client)].map((each) => each?.close()));
+}
+
 const commands = {
   start({ urls, store }) {
     client = new Roskva({ urls, token, store: store ? fileStore(store) : undefined });
@@ -39,14 +49,14 @@ const commands = {
     if (askers.length > 0) askers.shift()(command.token);
     else tokens.push(command.token);
   },
-  watch({ objects }) {
+  watch({ objects, session }) {
     for (const [id, version] of Object.entries(objects)) {
       const earlier = watches.get(id);
       const onRefused = ({ code }) => emit({ event: "refused", id, code });
       const options = { version: version ?? undefined, onRefused };
       watches.set(
         id,
-        client.watch(id, (signal) => emit({ event: "signal", ...signal }), options),
+        (sessions.get(session) ?? client).watch(id, (signal) => emit({ event: "signal", ...signal }), options),
       );
       earlier?.();
     }
@@ -54,11 +64,11 @@ const commands = {
   unwatch({ ids }) {
     for (const id of ids) client.unwatch(id);
   },
-  async put({ id, value, if_match: ifMatch }) {
-    return { version: (await client.put(id, value ?? "", { ifMatch: ifMatch ?? undefined })).version };
+  put({ id, value, if_match: ifMatch, durability, session }) {
+    return objectsOf(session).put(id, value ?? "", { ifMatch: ifMatch ?? undefined, durability });
   },
-  async get({ id, min_version: minVersion }) {
-    const object = await client.get(id, { minVersion });
+  async get({ id, min_version: minVersion, session }) {
+    const object = await objectsOf(session).get(id, { minVersion });
     if (!object) throw new RoskvaError("not_found", `there is no object ${id}`, { status: 404 });
     return { version: object.version, value: object.text() };
   },
@@ -81,7 +91,30 @@ const commands = {
     });
     return { versions: Object.fromEntries(versions) };
   },
-  close: () => client?.close(),
+  async begin({ session, value, ttl }) {
+    sessions.set(session, await client.startSession(value, { ttlSeconds: ttl }));
+    return { ticket: sessions.get(session).export() };
+  },
+  import({ session, ticket }) {
+    sessions.set(session, client.importSession(ticket));
+  },
+  async read({ session }) {
+    return { value: await sessions.get(session).read(), ticket: sessions.get(session).export() };
+  },
+  async save({ session, value }) {
+    await sessions.get(session).save(value);
+    return { ticket: sessions.get(session).export() };
+  },
+  end: ({ session }) => sessions.get(session).end(),
+  crowd({ urls, token: key, ids }) {
+    for (const id of ids) {
+      const member = { id, version: null, client: new Roskva({ urls, token: key }) };
+      member.client.watch(id, ({ version }) => (member.version = version));
+      crowd.push(member);
+    }
+  },
+  census: () => ({ members: crowd.map(({ id, version, client: { status } }) => ({ id, version, ...status })) }),
+  close,
 };
 
 async function run(command) {
@@ -99,4 +132,4 @@ async function run(command) {
 
 createInterface({ input: process.stdin })
   .on("line", (line) => line.trim() && run(JSON.parse(line)))
-  .on("close", () => client?.close());
+  .on("close", close);
