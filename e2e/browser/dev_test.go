@@ -16,21 +16,26 @@ import (
 )
 
 // start runs roskva in dir until the test ends. It waits for pattern in the output, and returns the submatches.
-func start(t *testing.T, dir, pattern string, args ...string) (printed []string) {
-	log, err := os.Create(filepath.Join(dir, "roskva.log"))
+func start(t *testing.T, dir, pattern string, args ...string) []string {
+	return startProgram(t, rig.Program("roskva"), dir, pattern, args...)
+}
+
+func startProgram(t *testing.T, program, dir, pattern string, args ...string) (printed []string) {
+	name := filepath.Base(program)
+	log, err := os.Create(filepath.Join(dir, name+".log"))
 	must(t, err)
 	defer log.Close()
-	cmd := exec.Command(rig.Program("roskva"), args...)
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	must(t, cmd.Start())
 	var output []byte
 	t.Cleanup(func() {
 		must(t, cmd.Process.Signal(os.Interrupt))
 		if err := cmd.Wait(); err != nil || t.Failed() {
-			t.Errorf("roskva %s ended with %v:\n%s", args[0], err, output)
+			t.Errorf("%s %s ended with %v:\n%s", name, args[0], err, output)
 		}
 	})
-	await.That(t, "roskva has printed "+pattern, func() bool {
+	await.That(t, name+" has printed "+pattern, func() bool {
 		output, err = os.ReadFile(log.Name())
 		printed = regexp.MustCompile(pattern).FindStringSubmatch(string(output))
 		return printed != nil

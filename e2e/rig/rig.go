@@ -2,6 +2,8 @@
 package rig
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/roskva/roskva/internal/clusterfile"
 	"github.com/roskva/roskva/internal/devcluster"
 )
 
@@ -65,6 +68,26 @@ func Cluster(t testing.TB, options devcluster.Options) *devcluster.Cluster {
 		}
 	})
 	return cluster
+}
+
+// ClusterFile writes a copy of a cluster's cluster.json, and returns its path.
+func ClusterFile(t testing.TB, cluster *devcluster.Cluster) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), clusterfile.Name)
+	data, err := json.Marshal(cluster.Info())
+	if err := errors.Join(err, os.WriteFile(path, data, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Dnsctl runs a command of dnsctl on a cluster, and fails the test if that fails.
+func Dnsctl(t testing.TB, cluster *devcluster.Cluster, args ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), Program("dnsctl"), append(args, "--cluster", ClusterFile(t, cluster))...)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("dnsctl %q: %v\n%s", args, err, out)
+	}
 }
 
 // ShowLogs logs the end of each log in a dev folder.
