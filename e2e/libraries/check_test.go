@@ -35,6 +35,10 @@ func typeScriptLibrary(t *testing.T) library {
 
 func TestCheckTypeScriptLibrary(t *testing.T) { suite(t, typeScriptLibrary(t)) }
 
+func TestCheckTenRoundTripsUnderLoad(t *testing.T) {
+	roundTrips(t, traffic{trips: 10, nodes: 3, sessions: 100, watchers: 1000, ids: 100}, goLibrary(), typeScriptLibrary(t))
+}
+
 func TestCheckNginxAnswers502ForAWhile(t *testing.T) {
 	libraries := map[string]library{"Go": goLibrary(), "TypeScript": typeScriptLibrary(t)}
 	shared := newStage(t, nil, 1, "east")

@@ -12,13 +12,23 @@
 //	token     token                         none: it answers a "token" event
 //	watch     objects: {id: V or null}      for null, the store's version is used if it has one
 //	unwatch   ids
-//	put       id, value (text), if_match?   version
+//	put       id, value (text), if_match?,  version, durability
+//	          durability?
 //	get       id, min_version?              version, value
 //	delete    id                            version
 //	publish   ids                           versions
 //	list      prefix                        ids, of all pages
 //	transfer  from, to, amount              versions; by the retrying helper, on JSON numbers, with absent as 0
+//	begin     session, value, ttl?          ticket; starts a session whose state is the text, under the name "session"
+//	import    session, ticket
+//	read      session                       value, ticket
+//	save      session, value                ticket
+//	end       session
+//	crowd     urls, token, ids              makes a further client for each of ids, which watches it
+//	census                                  members: the state, region, id and last signalled version of each of those
 //	close                                   closes the client, saves the store, answers, and exits
+//
+// With "session", a watch, put or get is made through that session. Such a watch must be the driver's only one.
 //
 //	event     fields
 //	status    state (connecting, live or stale), region

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/roskva/roskva/client"
 	"github.com/roskva/roskva/internal/await"
 )
 
@@ -31,6 +33,10 @@ type command struct {
 	From       string            `json:"from,omitzero"`
 	To         string            `json:"to,omitzero"`
 	Amount     int               `json:"amount,omitzero"`
+	Durability string            `json:"durability,omitzero"`
+	Session    string            `json:"session,omitzero"`
+	TTL        int               `json:"ttl,omitzero"`
+	Ticket     client.Ticket     `json:"ticket,omitzero"`
 }
 
 type event struct {
@@ -45,6 +51,10 @@ type event struct {
 	Versions map[string]int64 `json:"versions,omitzero"`
 	IDs      []string         `json:"ids,omitzero"`
 	Error    *failure         `json:"error,omitzero"`
+
+	Durability string        `json:"durability,omitzero"`
+	Ticket     client.Ticket `json:"ticket,omitzero"`
+	Members    []event       `json:"members,omitzero"`
 }
 
 type failure struct {
@@ -66,8 +76,8 @@ type driver struct {
 	in      *json.Encoder
 	n       int
 
-	mu      sync.Mutex // guards the rest
-	results map[int]event
+	mu      sync.Mutex         // guards the rest
+	results map[int]chan event // each holds one
 	status  event
 	signals map[string][]int64 // since the last heardOnly
 	refused map[string]string
@@ -78,7 +88,7 @@ type driver struct {
 func launch(t *testing.T, lib library, token func(asked int) string) *driver {
 	d := &driver{
 		t: t, process: exec.Command(lib[0], lib[1:]...), exited: make(chan struct{}),
-		results: map[int]event{}, signals: map[string][]int64{}, refused: map[string]string{},
+		results: map[int]chan event{}, signals: map[string][]int64{}, refused: map[string]string{},
 	}
 	var stderr bytes.Buffer
 	d.process.Stderr, d.in = &stderr, json.NewEncoder(must(d.process.StdinPipe()))
@@ -111,7 +121,7 @@ func (d *driver) read(out io.Reader, token func(int) string) {
 		d.mu.Lock()
 		switch e.Event {
 		case "result":
-			d.results[e.N] = e
+			d.results[e.N] <- e
 		case "status":
 			d.status = e
 		case "signal":
@@ -135,6 +145,9 @@ func (d *driver) send(cmd command) int {
 	defer d.writing.Unlock()
 	d.n++
 	cmd.N = d.n
+	d.mu.Lock()
+	d.results[cmd.N] = make(chan event, 1)
+	d.mu.Unlock()
 	_ = d.in.Encode(cmd) // A driver that has gone shows as an answer that never comes.
 	return cmd.N
 }
@@ -149,10 +162,18 @@ func (d *driver) await(what string, holds func() bool) {
 	})
 }
 
-func (d *driver) result(n int) (result event) {
-	d.t.Helper()
-	d.await(fmt.Sprint("command ", n, " is answered"), func() (ok bool) { result, ok = d.results[n]; return ok })
-	return result
+// result waits for a command's answer, which can be taken once. Any goroutine may call it.
+func (d *driver) result(n int) event {
+	d.mu.Lock()
+	answer := d.results[n]
+	d.mu.Unlock()
+	select {
+	case result := <-answer:
+		return result
+	case <-time.After(time.Minute):
+	case <-d.t.Context().Done():
+	}
+	return event{Error: &failure{Detail: "the driver gives no answer"}}
 }
 
 func (d *driver) success(n int) event {

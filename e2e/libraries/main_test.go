@@ -53,6 +53,10 @@ func suite(t *testing.T, lib library, more ...scenario) {
 				scenario{"two processes with one token", sharedToken},
 				scenario{"a relay stops forwarding", silentRelay},
 				scenario{"a redirect to an unknown host", redirectToStranger},
+				scenario{"a session", sessionAPI},
+				scenario{"a session in a new process", sessionInNewProcess},
+				scenario{"a session's lost replies", sessionLosesReplies},
+				scenario{"a session runs out", sessionRunsOut},
 				scenario{"the token is renewed", tokenRenewal},
 				scenario{"the token is refused", tokenRefused},
 				scenario{"the token expires during sleep", tokenExpiresAsleep},
@@ -68,6 +72,8 @@ func suite(t *testing.T, lib library, more ...scenario) {
 		t.Run("two regions", func(t *testing.T) {
 			newStage(t, lib, 1, "east", "west").inTurn(
 				scenario{"a region sends its clients away", regionSendsClientsAway},
+				scenario{"a session stays with its draining region", sessionStaysWhileDraining},
+				scenario{"a session outlives its region", sessionOutlivesRegion},
 				scenario{"a region is killed", regionKilled},
 			)
 		})

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -57,11 +56,7 @@ func followsRedirect(s *stage, east, west string) {
 }
 
 func regionKilled(s *stage) {
-	regions := s.cluster.Info().Regions
-	if s.statusOf(regions[0].Nodes[0].URL+"/v1/primary") != http.StatusOK {
-		slices.Reverse(regions)
-	}
-	primary, successor := regions[0], regions[1]
+	primary, successor := s.roles()
 	d := s.start("", primary.Nodes[0].URL)
 	d.follow("killed/a", "killed/b")
 	d.is("live", primary.Name)

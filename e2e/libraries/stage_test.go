@@ -84,6 +84,21 @@ func (s *stage) statusOf(url string) int {
 // nodes returns the first region's.
 func (s *stage) nodes() []clusterfile.Node { return s.cluster.Info().Regions[0].Nodes }
 
+// roles returns the two regions.
+func (s *stage) roles() (primary, successor clusterfile.Region) {
+	regions := s.cluster.Info().Regions
+	if s.statusOf(regions[0].Nodes[0].URL+"/v1/primary") != http.StatusOK {
+		return regions[1], regions[0]
+	}
+	return regions[0], regions[1]
+}
+
+// dnsctl runs the command as an operator would.
+func (s *stage) dnsctl(args ...string) {
+	s.Helper()
+	rig.Dnsctl(s, s.cluster, args...)
+}
+
 // leader waits until one of nodes leads their Raft group, and returns it and the others.
 func (s *stage) leader(nodes []clusterfile.Node) (clusterfile.Node, []clusterfile.Node) {
 	s.Helper()
