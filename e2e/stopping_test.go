@@ -130,6 +130,7 @@ func TestARollingRestartFailsNothing(t *testing.T) {
 		}
 	}
 	forwarded := startWriters(c.west) // These never retry.
+	idle := c.east[0].open(`"idle"`)
 
 	for left := slices.Clone(c.east); len(left) > 0; {
 		leader, _ := c.leader(c.east)
@@ -163,6 +164,7 @@ func TestARollingRestartFailsNothing(t *testing.T) {
 		c.settle()
 	}
 
+	c.east[0].wantState(idle, `"idle"`)
 	finish(forwarded, nil)
 	for i, stop := range stops {
 		last := stop()

@@ -84,8 +84,12 @@ func (e *exit) leave(ctx context.Context, disconnect func()) {
 	e.api.Part()
 	e.handOn(bounded)
 	disconnect()
+	// The sessions are passed on after the last request, but one that hangs must not use up their time.
+	passOn := sync.OnceFunc(func() { e.sessions.Leave(bounded) })
+	deadline, _ := bounded.Deadline()
+	defer time.AfterFunc(time.Until(deadline)/2, passOn).Stop()
 	e.api.Finish(bounded)
-	e.sessions.Leave(bounded)
+	passOn()
 	e.peerPort.Finish(bounded) // The requests that have just ended may have needed it.
 	if bounded.Err() != nil && ctx.Err() == nil {
 		e.log.Warn("stop.timeout has passed, so the requests still in flight are cut off")
