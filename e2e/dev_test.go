@@ -65,6 +65,8 @@ func TestDemoTellsTheWholeStory(t *testing.T) {
 	for _, want := range []string{
 		`reads "packed" in west`, `West is primary, in epoch 2`, `DNS gives .* \(west\)`, `it is current again`,
 		`reads "shipped"\. The primary is west; east could take over`, `Writes resumed \d+\.\d s after east was killed`,
+		`East is primary, in epoch 3\. West is draining`, `none failed\. The slowest took \d+ ms`, `The session goes on in west: it reads "cart"`,
+		`has been moved to east`, `west is drained`,
 	} {
 		if !regexp.MustCompile(want).MatchString(story) {
 			t.Errorf("the story lacks %q", want)

@@ -21,7 +21,8 @@ func TestADrainingRegionKeepsOnlyTheStreamsOfOpenSessions(t *testing.T) {
 	}
 	west.do("GET", "/v1/watch?id=a&session=forged", "").want(t, http.StatusTemporaryRedirect, "")
 
-	resp := must(plain.Do(west.request("GET", "/v1/watch?id=a", "", wire.HeaderSession, trip.Token)))
+	resp, err := plain.Do(west.request("GET", "/v1/watch?id=a", "", wire.HeaderSession, trip.Token))
+	check(err)
 	defer resp.Body.Close()
 	lines := bufio.NewScanner(resp.Body)
 	if !awaitLine(lines, `"version":0`) {

@@ -10,7 +10,7 @@ import (
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Start two regions, kill the primary one, and tell what happens",
+		Short: "Start two regions, kill the primary one, move the role back softly, and tell what happens",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, cancel := devcluster.WithGoRun(cmd.Context())

@@ -1,4 +1,4 @@
-// Package demo is `roskva demo`: a failover on a cluster of its own, told as it is observed.
+// Package demo is `roskva demo`: a hard and a soft failover on a cluster of its own, told as they are observed.
 package demo
 
 import (
@@ -68,7 +68,12 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	if err := s.homecoming(ctx); err != nil {
 		return err
 	}
-	s.chapter(fmt.Sprintf("Writes resumed %.1f s after east was killed, with no operator.\nTo try it by hand: roskva dev", outage.Seconds()))
+	pause, err := s.handBack(ctx)
+	if err != nil {
+		return err
+	}
+	s.chapter(fmt.Sprintf("Writes resumed %.1f s after east was killed, with no operator.\n"+
+		"The planned move back paused them for %d ms, and failed none.\nTo try it by hand: roskva dev", outage.Seconds(), pause.Milliseconds()))
 	return nil
 }
 

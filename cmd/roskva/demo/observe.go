@@ -39,7 +39,8 @@ type watcher struct {
 	mu      sync.Mutex // guards the rest
 	version int64
 	at      time.Time
-	err     error // why there is no connection
+	region  string // of its connection
+	err     error  // why there is no connection
 }
 
 // watch follows the order until ctx ends.
@@ -54,7 +55,7 @@ func watch(ctx context.Context, c *client.Client) (*watcher, error) {
 		OnStatus: func(status client.Status) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			w.err = status.Err
+			w.region, w.err = status.Region, status.Err
 		},
 	})
 	if err == nil {
@@ -76,10 +77,32 @@ func (w *watcher) hears(ctx context.Context, version int64) (at time.Time, err e
 	return at, err
 }
 
+// reaches waits until the watcher is connected to a region.
+func (w *watcher) reaches(ctx context.Context, region string) error {
+	return await.Nil(ctx, func() error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.region != region {
+			return errors.Join(fmt.Errorf("the watcher is not connected to %s", region), w.err)
+		}
+		return nil
+	})
+}
+
 // status and resolve ask the last controller, the witness, which the story spares.
 func (s *story) status(ctx context.Context) (routing.Status, error) {
 	info := s.cluster.Info()
 	return operator.Controllers{URLs: []string{info.Controllers[len(info.Controllers)-1].URL}, Token: info.OperatorToken}.Status(ctx)
+}
+
+// controllers are all of them, as an operator has them.
+func (s *story) controllers() operator.Controllers {
+	info := s.cluster.Info()
+	all := operator.Controllers{Token: info.OperatorToken}
+	for _, controller := range info.Controllers {
+		all.URLs = append(all.URLs, controller.URL)
+	}
+	return all
 }
 
 func (s *story) resolve(ctx context.Context) ([]string, error) {
