@@ -228,3 +228,86 @@ func theRegionFails(t *testing.T, c *cluster) {
 	}
 	c.east[0].wantRestored(forgotten, "east", "7")
 }
+
+func (c *cluster) dnsctl(args ...string) { succeed(c.t, c.home, "dnsctl", args...) }
+
+func TestSessionsStayWhileTheirRegionDrainsAndMoveAtTheDeadline(t *testing.T) {
+	t.Parallel()
+	c, _ := smallCluster(t, nil, "east", "west")
+	east, west := c.east[0], c.west[0]
+	c.settle()
+	var idle []wire.Session
+	for i := range 100 {
+		idle = append(idle, east.open(fmt.Sprint(i)))
+	}
+	busy, short := east.open("0"), east.open("0")
+	riders := startRiders(t, 4, c.all())
+	riders.advance(2)
+
+	c.dnsctl("failover", "--to", "west", "--yes")
+	await.That(t, "east drains", func() bool { return east.do("GET", "/v1/objects/a", "").status == 307 })
+	east.do("POST", "/v1/sessions", `{"state":1}`, wire.HeaderSession, busy.Token).want(t, 307, "")
+	east.restore(busy).want(t, 307, "")
+	east.do("PUT", "/v1/objects/a", "1", wire.HeaderSession, "forged").want(t, 307, "")
+	east.do("GET", "/v1/watch?id=a&session=forged", "").want(t, 307, "")
+	older := busy
+	for _, n := range []node{east, west} {
+		if busy = n.save(busy, "1"); busy.Region != "east" {
+			t.Fatalf("a write through %s moved the session to %s before the deadline", n.name, busy.Region)
+		}
+	}
+	east.do("PUT", "/v1/objects/a", "1", wire.HeaderSession, older.Token).want(t, 200, "")
+	stream := must(plain.Do(east.request("GET", "/v1/watch?id=a&session="+older.Token, "")))
+	if stream.Body.Close(); stream.StatusCode != 200 {
+		t.Fatalf("a session's stream got %d", stream.StatusCode)
+	}
+	west.wantRestored(older, "east", "1")
+	east.on(short, "DELETE", "").want(t, 204, "")
+	east.on(short, "GET", "").want(t, 307, "")
+	west.on(short, "GET", "").want(t, 410, ended)
+	riders.advance(2)
+
+	// Once the command returns, east may be switched off.
+	c.dnsctl("drain", "east", "--deadline", "0s", "--wait")
+	east.on(busy, "GET", "").want(t, 307, "")
+	riders.use(west)
+	check(c.Kill("east"))
+	for i, s := range idle {
+		west.wantState(s, fmt.Sprint(i))
+	}
+	if moved := west.save(busy, "2"); moved.Region != "west" {
+		t.Fatalf("after the deadline the session is in %s", moved.Region)
+	}
+	c.awaitStatus("east is down", func(s routing.Status) bool { return s.Row("east").State == routing.Down })
+	west.wantState(busy, "2")
+	west.wantState(idle[0], "0")
+	riders.advance(12)
+}
+
+func TestSessionsDoNotForkInARegionThatWasCutOff(t *testing.T) {
+	t.Parallel()
+	c, _ := smallCluster(t, nil, "east", "west")
+	east, west := c.east[0], c.west[0]
+	c.settle()
+	s, over, left := east.open("1"), east.open("1"), east.open("1")
+
+	check(c.Cut("east"))
+	c.awaitStatus("west admits writes", func(s routing.Status) bool { return s.Primary == "west" && s.Row("west").Writable })
+	restored := west.save(west.wantRestored(s, "west", "1"), "2")
+	west.on(west.wantRestored(over, "west", "1"), "DELETE", "").want(t, 204, "")
+	for _, r := range []reply{east.on(s, "GET", ""), east.on(s, "PUT", `{"state":3}`), east.restore(s), east.do("POST", "/v1/sessions", `{"state":3}`)} {
+		r.want(t, 503, "cut off")
+	}
+
+	// East has kept its leases and its bricks.
+	check(c.Heal("east"))
+	c.settle()
+	await.That(t, "east serves", func() bool { return east.on(restored, "GET", "").status == 200 })
+	east.awaitSessions(0)
+	east.wantState(s, "2")
+	east.on(over, "PUT", `{"state":3}`).want(t, 410, ended)
+	east.on(left, "GET", "").want(t, 410, gone)
+	await.That(t, "east has freed them", func() bool {
+		return strings.Contains(east.do("GET", "/metrics", "").body, "\nroskva_session_bytes 0\n")
+	})
+}

@@ -87,6 +87,27 @@ func TestStrandedRequestsAreReplayedParkedOrSupersededWhole(t *testing.T) {
 	wantOutcomes(t, west.settle(false), 0, 0, 0)
 }
 
+func TestAStrandedRecordOfASessionIsNeverParked(t *testing.T) {
+	t.Parallel()
+	regions := linked(t, 2)
+	east, west := regions[0], regions[1]
+	west.follow(east)
+	west.pause(east)
+	must(east.write(expecting(put("_session/a", "ended"), store.Absent)))
+	must(east.write(expecting(put("_session/b", "ended"), store.Absent)))
+
+	west.takeOver(east)
+	west.put("_session/b", "restored")
+	east.follow(west)
+	wantOutcomes(t, west.settle(false), 1, 1, 0)
+	west.wantRows(liveValues, "(_session/a=ended) (_session/b=restored)")
+
+	records := must(west.store.SessionRecords(t.Context(), "_session/a", 10))
+	if len(records) != 1 || records[0].ID != "_session/b" || records[0].Version != west.get("_session/b").Version || string(records[0].Value) != "restored" {
+		t.Errorf("the records after the first are %+v", records)
+	}
+}
+
 func TestAnOldStrandedRequestIsParked(t *testing.T) {
 	t.Parallel()
 	regions := linked(t, 2)

@@ -26,8 +26,9 @@ func (c Controllers) Restore(ctx context.Context, request routing.Service) (rout
 func (c Controllers) AwaitDrained(ctx context.Context, decided routing.Table, region string, progress func(routing.RegionStatus)) (routing.Status, error) {
 	status, ok := c.await(ctx, decided, func(s routing.Status) bool {
 		row := s.Row(region)
-		// A drained region sends its last clients away within moments.
-		waiting := row.State == routing.Draining || row.State == routing.Drained && row.Clients > 0 && time.Since(row.Since) < lastClientsWait
+		// A drained region sends its last clients away within moments. Its last sessions would be lost with it until they have moved.
+		left := row.Sessions > 0 || row.Clients > 0 && time.Since(row.Since) < lastClientsWait
+		waiting := row.State == routing.Draining || row.State == routing.Drained && left
 		if waiting {
 			progress(row)
 		}

@@ -56,7 +56,7 @@ func (s *Service) visit(ctx context.Context, c call) (h held, err error) {
 		if err := standing(table, c.at); err != nil {
 			return err
 		}
-		if uses := c.verb == read || c.verb == write || c.verb == resume; uses && drained(table, c.at.Region) && table.Serves(s.home) {
+		if c.verb != fence && c.verb != release && drained(table, c.at.Region) && table.Serves(s.home) {
 			return errDrained
 		}
 		h, err = s.pass(ctx, c.at.Region, c, passTimeout)

@@ -76,7 +76,7 @@ func (s *Service) submit(ctx context.Context, regions bool, changes ...store.Cha
 	if regions {
 		request.Key, request.Fingerprint = rand.Text(), []byte{0}
 	}
-	for patience := passTimeout; ; patience *= 2 {
+	for patience := passTimeout; ; patience = min(2*patience, s.cfg.Node.DurabilityWait) {
 		attempt, cancel := context.WithTimeout(ctx, patience)
 		_, err := s.cfg.Writer.Submit(attempt, request)
 		cutShort := attempt.Err() != nil && ctx.Err() == nil && patience < s.cfg.Node.DurabilityWait
@@ -90,6 +90,8 @@ func (s *Service) submit(ctx context.Context, regions bool, changes ...store.Cha
 		case problem.Code == wire.CodeNoSuccessor && request.Regions:
 			request.Regions = false
 		case cutShort:
+		case problem.Code == wire.CodeOutcomeUnknown && request.Regions && sleep(ctx, longestPause):
+			// The last successor may have been dropped during the wait. The key makes a repeat safe.
 		case problem.Code == wire.CodeOutcomeUnknown:
 			return wire.Problemf(problem.Status, problem.Code, "the primary region did not confirm the session's record; the request can be repeated safely")
 		default:
