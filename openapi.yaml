@@ -625,7 +625,7 @@ components:
       description: With session_gone, restore the session from its seal. With session_ended, it has ended or expired for good.
       content: *problem
     Unavailable:
-      description: Try again. Nothing was written, unless the code is outcome_unknown.
+      description: Try again. No object was written, unless the code is outcome_unknown.
       headers:
         Retry-After: {required: true, schema: {type: integer}}
       content: *problem

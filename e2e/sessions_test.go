@@ -282,6 +282,7 @@ func TestSessionsStayWhileTheirRegionDrainsAndMoveAtTheDeadline(t *testing.T) {
 	west.wantState(busy, "2")
 	west.wantState(idle[0], "0")
 	riders.advance(12)
+	riders.stop()
 }
 
 func TestSessionsDoNotForkInARegionThatWasCutOff(t *testing.T) {

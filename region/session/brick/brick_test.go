@@ -190,10 +190,16 @@ func TestAWriteIsRefusedAtOnceWhenTooFewHaveRoom(t *testing.T) {
 	inRegion(t, 3, 1<<20, func(t *testing.T, r *region) {
 		r.at(1).freeze()
 		r.at(2).freeze()
-		for range 2 {
-			r.wantRefused(0, entry(1, 1, "a"), ErrBusy)
+		var waiting sync.WaitGroup
+		defer waiting.Wait()
+		for range maxWindow / 2 {
+			waiting.Go(func() {
+				if _, err := r.at(0).Write(t.Context(), entry(1, 1, "a")); !errors.Is(err, ErrBusy) {
+					t.Errorf("a write that had room gave %v", err)
+				}
+			})
 		}
-		time.Sleep(timeout)
+		time.Sleep(timeout + timeout/ticksPerTimeout)
 		began := time.Now()
 		if r.wantRefused(0, entry(1, 1, "a"), ErrBusy); time.Since(began) > 0 {
 			t.Fatalf("the refusal took %v", time.Since(began))

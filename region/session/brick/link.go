@@ -92,8 +92,11 @@ func (l *link) run(ctx context.Context) {
 		soonest := time.After(busyRedial)
 		select {
 		case <-l.wake:
-			<-soonest
 		case <-time.After(idleRedial):
+		case <-ctx.Done():
+		}
+		select {
+		case <-soonest:
 		case <-ctx.Done():
 		}
 	}
