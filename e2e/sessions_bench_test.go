@@ -49,7 +49,7 @@ func putter(n node, kind string, id int) func() {
 	client, reply := &http.Client{Transport: &http.Transport{}}, new(bytes.Buffer)
 	n.t.Cleanup(client.CloseIdleConnections)
 	return func() {
-		resp := must(client.Do(n.request("PUT", path, body, wire.HeaderSession, token)))
+		resp := must(client.Do(n.request("PUT", path, body, wire.HeaderSession, token))) //nolint:bodyclose // The next line closes it.
 		defer resp.Body.Close()
 		reply.Reset()
 		must(io.Copy(reply, resp.Body))

@@ -250,6 +250,7 @@ func TestSessionsStayWhileTheirRegionDrainsAndMoveAtTheDeadline(t *testing.T) {
 	east.restore(busy).want(t, 307, "")
 	east.do("PUT", "/v1/objects/a", "1", wire.HeaderSession, "forged").want(t, 307, "")
 	east.do("GET", "/v1/watch?id=a&session=forged", "").want(t, 307, "")
+	east.do("GET", "/v1/objects/a?roskva_via=west", "").want(t, 404, "")
 	older := busy
 	for _, n := range []node{east, west} {
 		if busy = n.save(busy, "1"); busy.Region != "east" {
@@ -257,7 +258,7 @@ func TestSessionsStayWhileTheirRegionDrainsAndMoveAtTheDeadline(t *testing.T) {
 		}
 	}
 	east.do("PUT", "/v1/objects/a", "1", wire.HeaderSession, older.Token).want(t, 200, "")
-	stream := must(plain.Do(east.request("GET", "/v1/watch?id=a&session="+older.Token, "")))
+	stream := must(plain.Do(east.request("GET", "/v1/watch?id=a&session="+older.Token, ""))) //nolint:bodyclose // The next line closes it.
 	if stream.Body.Close(); stream.StatusCode != 200 {
 		t.Fatalf("a session's stream got %d", stream.StatusCode)
 	}

@@ -110,11 +110,24 @@ func (a *API) serving(next func(http.ResponseWriter, request) error) httpserve.H
 		if err != nil {
 			return badRequest("the query string is malformed: %v", err)
 		}
-		if target := a.Standing.Elsewhere(); target != "" && !a.stays(r, who) {
+		if target := a.elsewhere(r); target != "" && !a.stays(r, who) {
 			return a.redirect(w, r, target)
 		}
 		return next(w, request{Request: r, who: who, query: query})
 	}
+}
+
+// elsewhere returns where a request is to go, or "". One that was sent to a region which is only out of service stays:
+// the role has moved on while it came, or this node has yet to hear that the role has come.
+func (a *API) elsewhere(r *http.Request) string {
+	target := a.Standing.Elsewhere()
+	if target != "" && r.URL.Query().Has(viaParam) {
+		// It may have been restored this moment, too.
+		if state := a.Standing.State(); state == routing.Draining || state == routing.Drained || state == routing.Up {
+			return ""
+		}
+	}
+	return target
 }
 
 func (a *API) redirect(w http.ResponseWriter, r *http.Request, target string) error {
@@ -131,7 +144,7 @@ func (a *API) redirect(w http.ResponseWriter, r *http.Request, target string) er
 }
 
 func (a *API) watch(w http.ResponseWriter, r *http.Request) error {
-	if target := a.Standing.Elsewhere(); target != "" && !a.Notifier.Keeps(r) {
+	if target := a.elsewhere(r); target != "" && !a.Notifier.Keeps(r) {
 		return a.redirect(w, r, target)
 	}
 	a.Notifier.ServeSSE(w, r)

@@ -23,15 +23,10 @@ const (
 	envelopeBytes = 1024
 )
 
-// stays says whether a region that is out of service serves a request all the same.
+// stays says whether a request belongs to a session that a draining region is finishing.
 func (a *API) stays(r *http.Request, who auth.Identity) bool {
-	state := a.Standing.State()
-	if r.URL.Query().Has(viaParam) && (state == routing.Draining || state == routing.Drained) {
-		// The role has moved on while the request came here, or this node has yet to hear that it has come.
-		return true
-	}
 	opens := strings.HasPrefix(r.URL.Path, sessionsPath)
-	return state == routing.Draining && !opens && a.Sessions.Holds(r.Header.Get(wire.HeaderSession), who)
+	return !opens && a.Standing.State() == routing.Draining && a.Sessions.Holds(r.Header.Get(wire.HeaderSession), who)
 }
 
 func (a *API) openSession(w http.ResponseWriter, r request) error {

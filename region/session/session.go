@@ -135,10 +135,12 @@ func (s *Service) Open(ctx context.Context, who auth.Identity, state []byte, ttl
 	ctx, cancel := s.bound(ctx)
 	defer cancel()
 	var h held
+	// An attempt whose outcome is unknown may have opened the lease, which the next must not leave behind.
+	var id [16]byte
+	rand.Read(id[:])
 	err := s.persist(ctx, func() (err error) {
 		now := time.Now()
-		c := seal.Claims{Place: s.here(s.table(), 1), Stamp: now.UnixMicro(), Expires: now.Add(ttl).UnixMicro()}
-		rand.Read(c.ID[:])
+		c := seal.Claims{ID: id, Place: s.here(s.table(), 1), Stamp: now.UnixMicro(), Expires: now.Add(ttl).UnixMicro()}
 		if err = s.admit(c.Place); errors.Is(err, errLapsed) {
 			return againf("region %s does not serve", s.home)
 		} else if err != nil {

@@ -207,6 +207,18 @@ func TestAWriteIsRefusedAtOnceWhenTooFewHaveRoom(t *testing.T) {
 	})
 }
 
+func TestAStateIsNotGivenUpWhileMostBricksAreSilent(t *testing.T) {
+	inRegion(t, 3, 1<<20, func(t *testing.T, r *region) {
+		token := r.write(0, entry(1, 1, "a"))
+		r.restart(0)
+		thaw := r.at(1).freeze()
+		r.at(2).freeze()
+		r.wantRead(0, token, "", ErrBusy)
+		thaw()
+		r.wantRead(0, token, "a", nil)
+	})
+}
+
 func TestMemoryIsBoundedAndExpiryFreesIt(t *testing.T) {
 	inRegion(t, 3, 2*(overhead+1), func(t *testing.T, r *region) {
 		first := r.write(0, entry(1, 1, "a"))

@@ -40,6 +40,9 @@ func (s *Set) quorum() int {
 // overlap is how many bricks have one in common with every quorum.
 func (s *Set) overlap() int { return len(s.members) - s.quorum() + 1 }
 
+// half is how many bricks must answer before the others are taken for dead.
+func (s *Set) half() int { return (len(s.members) + 1) / 2 }
+
 // Write stores a new state. If another write came with the same token, and was stamped later by another node's clock,
 // this one is stamped later still.
 func (s *Set) Write(ctx context.Context, e Entry) (Held, error) {
@@ -118,6 +121,7 @@ func (s *Set) Read(ctx context.Context, token Held) (Held, error) {
 		return 2
 	}
 	rest := slices.SortedStableFunc(slices.Values(s.members), func(a, b *member) int { return rank(a) - rank(b) })
+	answered := 0
 	for step := 0; len(rest)+len(r.waiting) > 0; step++ {
 		asked, limit := len(rest), patience
 		if step < 2 && len(rest) > 1 {
@@ -128,20 +132,24 @@ func (s *Set) Read(ctx context.Context, token Held) (Held, error) {
 		}
 		rest = rest[asked:]
 		a, ok := r.within(ctx, limit)
+		if a.verb == done {
+			answered++
+		}
 		switch order := a.compare(token.Version); {
 		case !ok && limit == patience:
-			return Held{}, missing(ctx)
+			return Held{}, s.missing(ctx, answered)
 		case a.Generation > token.Generation, a.Generation == token.Generation && a.Fenced:
 			return Held{}, ErrFenced
 		case a.intact() && (order > 0 || order == 0 && a.Sum == token.Sum):
 			return Held{a.Entry, []Tag{a.from.tag}}, nil
 		}
 	}
-	return Held{}, ErrMissing
+	return Held{}, s.missing(ctx, answered)
 }
 
-func missing(ctx context.Context) error {
-	if ctx.Err() != nil {
+// missing gives a state up only if enough bricks have said that they lack it, so that overload is not taken for loss.
+func (s *Set) missing(ctx context.Context, answered int) error {
+	if ctx.Err() != nil || answered < s.half() {
 		return ErrBusy
 	}
 	return ErrMissing
@@ -154,7 +162,7 @@ func (s *Set) Latest(ctx context.Context, key Key, generation uint64) (Held, err
 	case found.fenced || found.Generation > generation:
 		return Held{}, ErrFenced
 	case found.State == nil:
-		return Held{}, missing(ctx)
+		return Held{}, s.missing(ctx, found.answered)
 	}
 	return found.Held, nil
 }
@@ -164,10 +172,10 @@ func (s *Set) Latest(ctx context.Context, key Key, generation uint64) (Held, err
 func (s *Set) Fence(ctx context.Context, key Key, generation uint64, until time.Time) (Held, error) {
 	found := s.survey(ctx, frame{fence, Entry{Key: key, Version: Version{Generation: generation}, Expires: until.UnixMicro()}})
 	switch {
-	case found.answered < (len(s.members)+1)/2:
+	case found.answered < s.half():
 		return Held{}, ErrBusy
 	case found.State == nil:
-		return Held{}, missing(ctx)
+		return Held{}, s.missing(ctx, found.answered)
 	}
 	found.Fenced = false
 	return found.Held, nil
@@ -196,7 +204,7 @@ func (s *Set) survey(ctx context.Context, request frame) (found findings) {
 	defer r.close()
 	r.askAll()
 	for holders := 0; holders < s.overlap() && len(r.waiting) > 0; {
-		if holders > 0 && found.answered >= (len(s.members)+1)/2 && !r.hopeful() {
+		if holders > 0 && found.answered >= s.half() && !r.hopeful() {
 			break
 		}
 		a, ok := r.next(ctx)
