@@ -109,7 +109,9 @@ func New(cfg Config) (*Client, error) {
 		unpooled.DisableKeepAlives = true
 		sockets.Transport = unpooled
 		if requests.Transport == nil {
-			requests.Transport = transport.Clone() // A failure empties the pool, so it must be no one else's.
+			own := transport.Clone()                   // A failure empties the pool, so it must be no one else's.
+			own.MaxIdleConnsPerHost = own.MaxIdleConns // Nearly all requests go to one node, and the default keeps two.
+			requests.Transport = own
 		}
 	}
 	return &Client{shared: &shared{

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// DefaultMaxState takes two cookies, which together pass a stock nginx's limit of 8 KiB for a header.
+	// DefaultMaxState takes two cookies, which together stay below 8 KiB, a usual limit for a request's header.
 	DefaultMaxState = 4 << 10
 	// MaxMaxState is the most that Options.MaxState may be.
 	MaxMaxState = 32 << 10

@@ -73,6 +73,7 @@ func suite(t *testing.T, lib library, more ...scenario) {
 			newStage(t, lib, 1, "east", "west").inTurn(
 				scenario{"a region sends its clients away", regionSendsClientsAway},
 				scenario{"a session stays with its draining region", sessionStaysWhileDraining},
+				scenario{"a session leaves a region that is cut off", sessionLeavesCutOffRegion},
 				scenario{"a session outlives its region", sessionOutlivesRegion},
 				scenario{"a region is killed", regionKilled},
 			)

@@ -29,9 +29,9 @@ const (
 	writers = 4 // of each library; every other one asks for durability=regions
 	// These are the means of the pauses between a writer's writes, and between a session's steps.
 	writePause = 100 * time.Millisecond
-	stepPause  = time.Second
+	stepPause  = 1500 * time.Millisecond
 	// briefSteps is how long every other session lasts. The rest last to the end, and so meet each drain's deadline.
-	briefSteps = 4
+	briefSteps = 6
 )
 
 // load is the traffic, and what has come of it.
@@ -107,7 +107,7 @@ func (l *load) pause(mean time.Duration) bool {
 	select {
 	case <-l.stopping:
 		return false
-	case <-time.After(rand.N(2 * mean)):
+	case <-time.After(mean/2 + rand.N(mean)):
 		return !l.Failed()
 	}
 }

@@ -160,6 +160,26 @@ func sessionStaysWhileDraining(s *stage) {
 	s.dnsctl("restore", next.Name)
 }
 
+// The client still reaches the region, which takes saves until it notices.
+func sessionLeavesCutOffRegion(s *stage) {
+	lost, heir := s.roles()
+	d := s.start("", lost.Nodes[0].URL)
+	d.is("live", lost.Name)
+	d.begin("a", "0")
+	s.must(s.cluster.Cut(lost.Name))
+	step := 0
+	await.That(s, "the session goes on in "+heir.Name, func() bool {
+		if got := d.do(command{Op: "read", Session: "a"}).Value; got != fmt.Sprint(step) {
+			s.Fatalf("the state is %q after %d was saved", got, step)
+		}
+		step++
+		return d.save("a", fmt.Sprint(step)).Region == heir.Name
+	})
+	s.must(s.cluster.Heal(lost.Name))
+	s.settle()
+	d.reads("a", fmt.Sprint(step), heir.Name)
+}
+
 func sessionOutlivesRegion(s *stage) {
 	lost, heir := s.roles()
 	d := s.start("", lost.Nodes[0].URL)
