@@ -10,7 +10,7 @@ endif
 
 NPM_INSTALL := client/js/node_modules/.package-lock.json
 
-.PHONY: help build test lint check bench-tracking bench-replication
+.PHONY: help build test lint check bench-tracking bench-failover bench-replication
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-17s %s\n", $$1, $$2 }' Makefile
@@ -35,7 +35,10 @@ check: lint ## Lint, then run the race detector, the TypeScript tests, and the t
 	.ci/with-tools go test -tags check -count=1 -p 1 -timeout 12m -run '^TestCheck' ./...
 
 bench-tracking: ## Measure what tracking costs; takes about 15 minutes, and wants an idle machine
-	go test -tags bench -count=1 -timeout 40m -v -run '^TestBench' ./e2e
+	go test -tags bench -count=1 -timeout 40m -v -run '^TestBench(Pgbench|CommitToClient|Memory)' ./e2e
+
+bench-failover: ## Measure a soft failover's pause, and sessions; takes about 5 minutes, and wants an idle machine
+	go test -tags bench -count=1 -timeout 20m -v -run '^TestBench(Handover|Session)' ./e2e
 
 bench-replication: ## Measure replicated tables, a link and a resync; takes about 15 minutes, and wants an idle machine
 	go test -tags bench -count=1 -timeout 40m -v -run '^TestBench' ./replication
