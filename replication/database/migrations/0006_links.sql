@@ -35,7 +35,7 @@ BEGIN
         INSERT INTO roskva.receipts (key, fingerprint, versions, at)
         VALUES (e.id, e.value, ARRAY(SELECT jsonb_array_elements_text(e.detail)::bigint), e.at)
         ON CONFLICT (key) DO UPDATE SET fingerprint = excluded.fingerprint, versions = excluded.versions, at = excluded.at;
-    ELSIF e.kind = '....' THEN
+    ELSIF e.kind = 'forget' THEN
         DELETE FROM roskva.objects WHERE id = e.id;
     ELSIF e.kind <> 'check' THEN
         RAISE EXCEPTION 'roskva: this region does not know entries of kind %; upgrade it', e.kind;
