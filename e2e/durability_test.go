@@ -47,6 +47,7 @@ func awaitRegions(t *testing.T, db *pgx.Conn, want string) {
 }
 
 func TestARegionsWriteIsInTheSuccessorOrNotAcknowledged(t *testing.T) {
+	t.Parallel()
 	c, databases := durableCluster(t, map[string]any{"durability_wait": "2s"}, "east", "west")
 	east, west := databases[0], databases[1]
 	for i := range 20 {
@@ -92,6 +93,7 @@ func TestARegionsWriteIsInTheSuccessorOrNotAcknowledged(t *testing.T) {
 }
 
 func TestRegionsAsTheDefaultInThreeRegionsWithTheFallback(t *testing.T) {
+	t.Parallel()
 	c, databases := durableCluster(t, map[string]any{"durability": "Regions", "durability_fallback": true, "durability_wait": "5m"}, "east", "west", "north")
 	for i := range 10 {
 		version := c.all()[i%2].do("PUT", "/v1/objects/a", "").want(t, 200, gotRegions).version()

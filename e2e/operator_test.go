@@ -14,6 +14,7 @@ import (
 )
 
 func TestReplicateVerifyAndResolveConflicts(t *testing.T) {
+	t.Parallel()
 	c := &cluster{t: t, home: t.TempDir()}
 	c.Cluster = rig.Cluster(t, devcluster.Options{Dir: filepath.Join(c.home, devcluster.DefaultDir), Nodes: 1})
 	eastNode, westNode := nodesOf(t, c.Info(), 0)[0], nodesOf(t, c.Info(), 1)[0]

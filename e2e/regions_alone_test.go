@@ -23,6 +23,7 @@ controllers: [{name: ctl, peer: %q}]
 `
 
 func TestAPlainServeGrowsToTwoRegions(t *testing.T) {
+	t.Parallel()
 	var pool ports.Pool
 	t.Cleanup(pool.Release)
 	address := func() string { return ports.Address("127.0.0.1", must(pool.Reserve("127.0.0.1"))) }

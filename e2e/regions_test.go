@@ -154,6 +154,7 @@ func TestARegionIsAddedRemovedAndAddedAgainWhileWritesGoOn(t *testing.T) {
 }
 
 func TestALaterDevRunAddsAFurtherRegion(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	first := rig.Cluster(t, devcluster.Options{Dir: dir, Regions: []string{"east"}, Nodes: 1})
 	version := nodesOf(t, first.Info(), 0)[0].put("a", "of the first run")

@@ -39,6 +39,7 @@ const twoOrders = "CREATE TABLE orders (id int PRIMARY KEY, n int); INSERT INTO 
 // TestClientsEndOnWhatTheDatabaseHolds keeps one node and its clients' connections through all that happens to its
 // database. The node's DSN lists every server, as a name that is pointed at each in turn would.
 func TestClientsEndOnWhatTheDatabaseHolds(t *testing.T) {
+	t.Parallel()
 	first, fromDump, ids := pgtest.Start(t), pgtest.Start(t), []string{"orders/1", "orders/2", "value"}
 	home := t.TempDir()
 	_, stop := serve(t, home, first.DSN())

@@ -41,6 +41,7 @@ func count(t *testing.T, dsn, sql string) (n int) {
 }
 
 func TestOneNodeOnAStockDatabase(t *testing.T) {
+	t.Parallel()
 	server, home := pgtest.Start(t), t.TempDir()
 	n, stop := serve(t, home, server.DSN())
 	for name, test := range map[string]func(*testing.T, node){"objects": objects, "odd ids": oddIDs, "lists": lists, "idempotency": idempotency, "txn": transactions} {

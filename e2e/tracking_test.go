@@ -78,6 +78,7 @@ func TestTrackingInTwoRegions(t *testing.T) {
 }
 
 func TestDoctorSchemaAndUninstall(t *testing.T) {
+	t.Parallel()
 	server, home := pgtest.Start(t), t.TempDir()
 	dsn := pgtest.Owned(t, server)
 	direct := func(args ...string) result { return run(t, home, "roskva", append(args, "--database", dsn)...) }

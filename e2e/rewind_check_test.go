@@ -1,3 +1,5 @@
+//go:build check
+
 package e2e
 
 import (
@@ -64,7 +66,8 @@ func (c rewindable) restore(region string, backup *postgres.Server) {
 	check(c.Start(c.t.Context(), region+"-db"))
 }
 
-func TestACrashOfThePrimarysDatabaseMovesNothing(t *testing.T) {
+func TestCheckACrashOfThePrimarysDatabaseMovesNothing(t *testing.T) {
+	t.Parallel()
 	c := startRewindable(t)
 	c.writeDurably()
 	c.withoutControllers(func() {
@@ -77,7 +80,8 @@ func TestACrashOfThePrimarysDatabaseMovesNothing(t *testing.T) {
 	c.wantEveryWrite()
 }
 
-func TestARewoundPrimaryGivesWayToItsSuccessor(t *testing.T) {
+func TestCheckARewoundPrimaryGivesWayToItsSuccessor(t *testing.T) {
+	t.Parallel()
 	for name, standby := range map[string]bool{"a base backup": false, "a standby that lags": true} {
 		t.Run(name, func(t *testing.T) {
 			c := startRewindable(t)
@@ -102,7 +106,8 @@ func TestARewoundPrimaryGivesWayToItsSuccessor(t *testing.T) {
 	}
 }
 
-func TestAPrimaryWhoseStandbyLacksNothingGoesOnInANewEpoch(t *testing.T) {
+func TestCheckAPrimaryWhoseStandbyLacksNothingGoesOnInANewEpoch(t *testing.T) {
+	t.Parallel()
 	c := startRewindable(t)
 	c.writeDurably()
 	standby := pgtest.Copy(t, c.Database("east"), true)
@@ -116,7 +121,8 @@ func TestAPrimaryWhoseStandbyLacksNothingGoesOnInANewEpoch(t *testing.T) {
 	wantPrimary(t, c.settle(), "east", 2)
 }
 
-func TestWhatARewoundPrimaryHasLostComesBackFromARegionThatIsNoSuccessor(t *testing.T) {
+func TestCheckWhatARewoundPrimaryHasLostComesBackFromARegionThatIsNoSuccessor(t *testing.T) {
+	t.Parallel()
 	c := startRewindable(t)
 	backup := pgtest.Copy(t, c.Database("east"), false)
 	c.writeDurably()
@@ -136,7 +142,8 @@ func TestWhatARewoundPrimaryHasLostComesBackFromARegionThatIsNoSuccessor(t *test
 	wantPrimary(t, c.settle(), "east", 2)
 }
 
-func TestARewoundSuccessorIsNoneUntilItHasResynced(t *testing.T) {
+func TestCheckARewoundSuccessorIsNoneUntilItHasResynced(t *testing.T) {
+	t.Parallel()
 	c := startRewindable(t)
 	c.writeDurably()
 	backup := pgtest.Copy(t, c.Database("west"), false)
