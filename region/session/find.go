@@ -138,6 +138,10 @@ func (s *search) step(ctx context.Context, said error) error {
 		if s.verb != resume {
 			return said
 		}
+		// The bricks would drop a state that has expired meanwhile, and it would be restored again and again.
+		if err := refusal("seal", s.Claims, nil); err != nil {
+			return err
+		}
 	}
 	place, err := s.adopt(ctx, s.call, rec)
 	switch {

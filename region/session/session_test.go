@@ -39,6 +39,8 @@ type world struct {
 	// failing is the error of the next write of a record, which is made all the same if made is set.
 	failing error
 	made    bool
+	// delay is how long a write takes. It is set before the first.
+	delay time.Duration
 }
 
 type region struct {
@@ -114,7 +116,10 @@ func (w *world) SessionRecords(_ context.Context, after string, _ int) (page []s
 	return page, nil
 }
 
-func (w *world) Submit(_ context.Context, request writer.Request) (_ writer.Result, err error) {
+func (w *world) Submit(ctx context.Context, request writer.Request) (_ writer.Result, err error) {
+	if w.delay > 0 && !sleep(ctx, w.delay) {
+		return writer.Result{}, ctx.Err()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, change := range request.Changes {
@@ -354,4 +359,19 @@ func TestALaterSealReplacesAnEarlierOneUnlessTheSessionHasGoneOn(t *testing.T) {
 		w.wantRead("west", w.restore("west", newer), want)
 		w.wantRead("west", restored, want)
 	}
+}
+
+func TestASealThatExpiresDuringItsRestoreIsRestoredOnceAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, "west")
+		west := w.regions["west"]
+		w.delay = 10 * time.Millisecond
+		s := w.open("west", "1")
+		west.bricks.ForgetBefore(1)
+		time.Sleep(time.Hour - w.delay/2)
+		_, err := west.Restore(t.Context(), ann{}, s.Sealed)
+		if err == nil || wire.AsProblem(err).Code != wire.CodeSessionEnded || w.writes > 1 {
+			t.Fatalf("after %d records, the restore gives %v", w.writes, err)
+		}
+	})
 }
