@@ -93,15 +93,17 @@ func (a *API) writeState(w http.ResponseWriter, r request) error {
 }
 
 // plainState returns the state of a valid body that is spelt as nearly all are, and else nil. It reads the body once,
-// where a decoder would read it twice and copy it.
+// where a decoder would read it twice and copy it. A brick keeps the whole body alive and counts only the state, so a
+// body with much space in it is left to the decoder.
 func plainState(body []byte) []byte {
-	const space = " \t\r\n"
+	const space, maxAround = " \t\r\n", 32
 	state, begins := bytes.CutPrefix(body, []byte(`{"state":`))
 	state, ends := bytes.CutSuffix(bytes.TrimRight(state, space), []byte("}"))
-	if !begins || !ends || !utf8.Valid(state) || !json.Valid(state) {
+	state = bytes.Trim(state, space)
+	if !begins || !ends || len(body)-len(state) > maxAround || !utf8.Valid(state) || !json.Valid(state) {
 		return nil
 	}
-	return bytes.Trim(state, space)
+	return state
 }
 
 func (a *API) endSession(w http.ResponseWriter, r request) error {
