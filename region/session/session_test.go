@@ -375,3 +375,22 @@ func TestASealThatExpiresDuringItsRestoreIsRestoredOnceAtMost(t *testing.T) {
 		}
 	})
 }
+
+func TestARestoreThatLosesLeavesTheWinnersWrite(t *testing.T) {
+	w := newWorld(t, "east", "west")
+	west, older := w.regions["west"], w.open("east", "1")
+	newer := w.write("east", w.write("east", older, "2"), "3")
+	w.set("east", routing.Down)
+	written := w.write("west", w.restore("west", older), "4")
+
+	// The second restore has read the history before the first wrote its record.
+	claims, state, err := west.keys.Open(newer.Sealed, ann{}.Subject())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := west.adopt(t.Context(), call{verb: resume, at: claims.Place, held: held{claims, state}}, record{}); !errors.Is(err, errSearching) {
+		t.Fatalf("the second restore gave %v", err)
+	}
+	w.wantRead("west", written, "4")
+	w.wantRead("west", w.write("west", written, "5"), "5")
+}

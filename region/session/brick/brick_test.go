@@ -242,6 +242,8 @@ func TestWritesAreOrderedByTheirTokens(t *testing.T) {
 		repeat := r.write(1, entry(1, 2, "repeat"))
 		r.wantRefused(2, entry(1, 1, "late"), ErrOutdated)
 		r.wantRead(2, repeat, "repeat", nil)
+		// The next write's clock is behind too.
+		r.wantRead(0, r.write(2, entry(1, 3, "next")), "next", nil)
 	})
 }
 

@@ -43,12 +43,12 @@ func (s *Set) overlap() int { return len(s.members) - s.quorum() + 1 }
 // half is how many bricks must answer before the others are taken for dead.
 func (s *Set) half() int { return (len(s.members) + 1) / 2 }
 
-// Write stores a new state. If another write came with the same token, and was stamped later by another node's clock,
-// this one is stamped later still.
+// Write stores a new state. If another write came with the same token or an earlier one, and was stamped later by
+// another node's clock, this one is stamped later still.
 func (s *Set) Write(ctx context.Context, e Entry) (Held, error) {
 	for range copies {
 		held, ahead, err := s.spread(ctx, e, false)
-		if !errors.Is(err, ErrOutdated) || ahead.Seq != e.Seq {
+		if !errors.Is(err, ErrOutdated) || ahead.Seq > e.Seq {
 			return held, err
 		}
 		e.Stamp, e.Expires = ahead.Stamp+1, e.Expires+ahead.Stamp+1-e.Stamp

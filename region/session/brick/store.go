@@ -50,7 +50,8 @@ func (s *store) put(held *slot, e Entry) frame {
 		if e.Generation < held.Generation || e.Generation == held.Generation && held.Fenced {
 			return frame{verb: fenced}
 		}
-		if e.compare(held.Version) < 0 {
+		// A restore that has lost may bring a higher Seq than the writes that followed the one that won.
+		if e.compare(held.Version) < 0 || e.Generation == held.Generation && e.Stamp < held.Stamp {
 			return frame{behind, Entry{Version: held.Version}}
 		}
 		growth = len(e.State) - len(held.State)
