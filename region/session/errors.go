@@ -37,7 +37,7 @@ func (s *Service) problem(err error) error {
 		return wire.Problemf(http.StatusGone, wire.CodeSessionGone, "the session is not to be had, since %v; restore it from its seal", err)
 	case errors.Is(err, brick.ErrOutdated):
 		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
-			"the session has been written at least twice since that token was made; send the newest one, which a restore gives")
+			"the session has gone on since that token was made; send the newest one, which a restore gives")
 	}
 	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "the session cannot be served now: %v", err)
 }

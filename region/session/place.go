@@ -104,6 +104,11 @@ func (s *Service) serve(ctx context.Context, c call) (held, error) {
 	case c.verb == check:
 		return h, nil
 	case c.verb == write:
+		if !current {
+			if err := s.overtaken(ctx, c.Claims, key, generation); err != nil {
+				return held{}, err
+			}
+		}
 		h.Seq, h.Stamp = c.Seq+1, max(time.Now().UnixMicro(), c.Stamp+1)
 		h.Expires = h.Stamp + c.TTL().Microseconds()
 		h, err = s.write(ctx, h.Claims, c.state)
@@ -119,6 +124,23 @@ func (s *Service) serve(ctx context.Context, c call) (held, error) {
 	}
 	s.leases.renew(h.Claims)
 	return h, nil
+}
+
+// overtaken returns brick.ErrOutdated if a session has gone on since a token of another generation was made. The bricks
+// cannot tell, since a restore may have set Seq back.
+func (s *Service) overtaken(ctx context.Context, token seal.Claims, key brick.Key, generation uint64) error {
+	last, err := s.bricks.Latest(ctx, key, generation)
+	if errors.Is(err, brick.ErrMissing) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	// It is an earlier attempt at this write, or a late one at the write that gave the token.
+	repeat := last.Seq == token.Seq+1 || last.Seq == token.Seq && last.Sum == token.Sum
+	if last.Stamp > token.Stamp && !repeat {
+		return brick.ErrOutdated
+	}
+	return nil
 }
 
 // leased returns the generation in which a session is open here.

@@ -394,3 +394,34 @@ func TestARestoreThatLosesLeavesTheWinnersWrite(t *testing.T) {
 	w.wantRead("west", written, "4")
 	w.wantRead("west", w.write("west", written, "5"), "5")
 }
+
+func TestATokenFromBeforeARestoreReplacesNoLaterWrites(t *testing.T) {
+	w := newWorld(t, "east", "west")
+	first := w.open("east", "0")
+	old := first
+	for range 5 {
+		old = w.write("east", old, "1")
+	}
+	w.set("east", routing.Down)
+	s := w.restore("west", first)
+	for range 5 {
+		s = w.write("west", s, "2")
+		if _, err := w.regions["west"].Write(t.Context(), ann{}, old.Token, []byte("3")); err == nil || wire.AsProblem(err).Code != wire.CodeConflict {
+			t.Fatalf("the old token's write gave %v", err)
+		}
+		w.wantRead("west", s, "2")
+	}
+}
+
+func TestATokenFromBeforeAMoveWritesAndRepeats(t *testing.T) {
+	for _, replyLost := range []bool{false, true} {
+		w := newWorld(t, "east", "west")
+		s := w.write("east", w.open("east", "1"), "2")
+		if replyLost {
+			w.write("east", s, "3")
+		}
+		w.set("east", routing.Drained)
+		w.write("west", s, "3")
+		w.wantRead("west", w.write("west", s, "4"), "4")
+	}
+}
