@@ -76,7 +76,8 @@ func (s *Service) take(ctx context.Context, c call) error {
 func (s *Service) end(ctx context.Context, claims seal.Claims) error {
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		h, err := s.find(ctx, call{verb: check, held: held{Claims: claims}})
-		if err != nil {
+		open := err == nil
+		if !open && !errors.Is(err, errEnded) {
 			return err
 		}
 		rec, err := s.record(ctx, claims.ID)
@@ -84,11 +85,16 @@ func (s *Service) end(ctx context.Context, claims seal.Claims) error {
 		case err != nil:
 			return err
 		case rec.Ended:
-			// The request that ended it did not get as far as this.
-			if err := s.release(ctx, h.Place, claims); err != nil {
-				return err
+			// The request that ended it may still wait for the successors, or have failed to. The client takes this
+			// answer for as final as that one's.
+			if err = s.replace(ctx, claims.ID, rec, rec); err == nil && open {
+				err = s.release(ctx, h.Place, claims)
 			}
-			return errEnded
+			if err == nil {
+				return errEnded
+			}
+		case !open:
+			return errEnded // Its record has just been collected.
 		case rec.Generation > h.Generation:
 			claims.Place, err = rec.Place, errSearching
 		default:

@@ -425,3 +425,23 @@ func TestATokenFromBeforeAMoveWritesAndRepeats(t *testing.T) {
 		w.wantRead("west", w.write("west", s, "4"), "4")
 	}
 }
+
+func TestARepeatedEndIsAnsweredOnceItsRecordIsConfirmed(t *testing.T) {
+	for _, east := range []routing.State{routing.Up, routing.Down} {
+		w := newWorld(t, "east", "west")
+		s := w.open("east", "1")
+		end := func(want string) {
+			t.Helper()
+			if err := w.regions["west"].End(t.Context(), ann{}, s.Token); err == nil || wire.AsProblem(err).Code != want {
+				t.Fatalf("with east %v the end gave %v, want %s", east, err, want)
+			}
+		}
+		w.interrupt(true)
+		end(wire.CodeUnavailable)
+		w.set("east", east)
+		w.interrupt(true)
+		end(wire.CodeUnavailable)
+		end(wire.CodeSessionEnded)
+		w.wantRead("west", s, wire.CodeSessionEnded)
+	}
+}
