@@ -80,7 +80,8 @@ func (s *Service) find(ctx context.Context, c call) (held, error) {
 	if !astray(err) {
 		return h, err
 	}
-	// A move that has begun is best finished, also if the client has gone.
+	// A move that has begun is best finished, also if the client has gone. Its write is then not made.
+	client := ctx
 	ctx, cancel := s.bound(context.WithoutCancel(ctx))
 	defer cancel()
 	search := search{Service: s, call: c, began: time.Now()}
@@ -91,6 +92,9 @@ func (s *Service) find(ctx context.Context, c call) (held, error) {
 			}
 		} else if err != nil {
 			return held{}, err
+		}
+		if c.verb == write && client.Err() != nil {
+			return held{}, client.Err()
 		}
 		if h, err = s.visit(ctx, search.call); !astray(err) {
 			return h, err

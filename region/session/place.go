@@ -109,6 +109,10 @@ func (s *Service) serve(ctx context.Context, c call) (held, error) {
 				return held{}, err
 			}
 		}
+		// A client that has given up may have sent another state with this token since.
+		if err := ctx.Err(); err != nil {
+			return held{}, err
+		}
 		h.Seq, h.Stamp = c.Seq+1, max(time.Now().UnixMicro(), c.Stamp+1)
 		h.Expires = h.Stamp + c.TTL().Microseconds()
 		h, err = s.write(ctx, h.Claims, c.state)

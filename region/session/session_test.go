@@ -445,3 +445,17 @@ func TestARepeatedEndIsAnsweredOnceItsRecordIsConfirmed(t *testing.T) {
 		w.wantRead("west", s, wire.CodeSessionEnded)
 	}
 }
+
+func TestAWriteWhoseClientHasGoneIsNotMade(t *testing.T) {
+	w := newWorld(t, "east", "west")
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	sessions := []wire.Session{w.open("west", "1"), w.open("east", "1")}
+	w.set("east", routing.Drained)
+	for _, s := range sessions {
+		if _, err := w.regions["west"].Write(gone, ann{}, s.Token, []byte("2")); err == nil {
+			t.Fatalf("the write to the session of %s was acknowledged", s.Region)
+		}
+		w.wantRead("west", s, "1")
+	}
+}
