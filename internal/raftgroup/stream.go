@@ -1,7 +1,6 @@
 package raftgroup
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/roskva/roskva/internal/wire"
+	"github.com/roskva/roskva/internal/peer"
 )
 
 const (
@@ -135,42 +134,7 @@ func (l *streams) upgrade(id raft.ServerID) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(l.server.ctx, shortCall)
 	defer cancel()
 	query := url.Values{"to": {string(id)}, "group": {l.server.store.groupID()}}
-	req, err := g.cfg.Peers.NewRequest(ctx, addr, pathStream+"?"+query.Encode(), nil)
-	if err != nil {
-		return nil, err
-	}
-	req.Header.Set("Connection", "Upgrade")
-	req.Header.Set("Upgrade", streamProtocol)
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-	if err != nil {
-		return nil, err
-	}
-	detach := context.AfterFunc(ctx, func() { conn.Close() })
-	err = handshake(conn, req)
-	if !detach() {
-		err = ctx.Err()
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
-}
-
-// handshake may forget its buffer, since the other side sends nothing after its reply until it is called.
-func handshake(conn net.Conn, req *http.Request) error {
-	if err := req.Write(conn); err != nil {
-		return err
-	}
-	resp, err := http.ReadResponse(bufio.NewReader(conn), req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusSwitchingProtocols {
-		return wire.ReadProblem(resp)
-	}
-	return nil
+	return g.cfg.Peers.Upgrade(ctx, addr, pathStream+"?"+query.Encode(), streamProtocol)
 }
 
 // serveStream hands a peer's connection to Raft, and returns when Raft has finished with it.
@@ -185,17 +149,12 @@ func (g *Group) serveStream(w http.ResponseWriter, r *http.Request) {
 		refusal("%v", err).Write(w)
 		return
 	}
-	conn, _, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		refusal("take over the connection: %v", err).Write(w)
+	conn := peer.Accept(w, r, streamProtocol)
+	if conn == nil {
 		return
 	}
 	defer conn.Close()
 	defer context.AfterFunc(s.ctx, func() { conn.Close() })()
-	const reply = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + streamProtocol + "\r\n\r\n"
-	if _, err := io.WriteString(conn, reply); err != nil {
-		return
-	}
 	released := make(chan struct{})
 	select {
 	case s.streams.inbound <- &stream{Conn: idleConn{conn}, released: sync.OnceFunc(func() { close(released) })}:
