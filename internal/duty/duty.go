@@ -1,4 +1,4 @@
-// Package duty runs work that is repeated for as long as a process has a role, and logs its failures once each.
+// Package duty runs work that is repeated for as long as a process has a role: it paces it, wakes it, and logs its failures once each.
 package duty
 
 import (
