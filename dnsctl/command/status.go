@@ -11,6 +11,7 @@ import (
 
 	"github.com/roskva/roskva/dnsctl/operator"
 	"github.com/roskva/roskva/internal/cli"
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const (
@@ -67,10 +68,7 @@ func watchStatus(cmd *cobra.Command, controllers operator.Controllers, asJSON, r
 		if err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(watchEvery):
-		}
+		duty.Sleep(ctx, watchEvery)
 	}
 }
 

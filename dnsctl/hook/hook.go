@@ -14,6 +14,7 @@ import (
 
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const (
@@ -22,6 +23,11 @@ const (
 	firstPause   = 250 * time.Millisecond
 	longestPause = 15 * time.Second
 )
+
+// newPauses returns the pauses between the attempts of a hook or a webhook.
+func newPauses() backoff.BackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: firstPause, RandomizationFactor: 0.25, Multiplier: 2, MaxInterval: longestPause}
+}
 
 // news is what the hook is told.
 type news struct {
@@ -85,7 +91,7 @@ func (h hook) start(ctx context.Context, table routing.Table) (cancel func()) {
 // tell tries until the hook succeeds, or ctx ends.
 func (h hook) tell(ctx context.Context, n news) {
 	log := h.log.With("primary", n.Primary, "epoch", n.Epoch)
-	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, RandomizationFactor: 0.25, Multiplier: 2, MaxInterval: longestPause}
+	pauses := newPauses()
 	for {
 		err := h.attempt(ctx, n)
 		if err == nil {
@@ -96,10 +102,8 @@ func (h hook) tell(ctx context.Context, n news) {
 		}
 		pause := pauses.NextBackOff()
 		log.Warn("the hook has failed", "error", err, "again_in", pause.Round(time.Millisecond))
-		select {
-		case <-ctx.Done():
+		if !duty.Sleep(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

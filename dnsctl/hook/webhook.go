@@ -6,10 +6,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/internal/duty"
 )
 
 // postedWithin is the age past which a decision is no longer news. It keeps one that the receiver always refuses from
@@ -32,7 +31,7 @@ type event struct {
 
 // Announce posts each decision to the config's webhook, in order and at least once, until ctx ends. The controllers' leader runs it.
 func Announce(ctx context.Context, cfg config.Controller, decisions Decisions, log *slog.Logger) {
-	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, RandomizationFactor: 0.25, Multiplier: 2, MaxInterval: longestPause}
+	pauses := newPauses()
 	for cfg.Webhook.URL != "" {
 		pause, why := lookEvery, ""
 		if err := announce(ctx, cfg, decisions); err == nil {
@@ -42,10 +41,8 @@ func Announce(ctx context.Context, cfg config.Controller, decisions Decisions, l
 			log.Warn("the webhook has failed", "error", err, "again_in", pause.Round(time.Millisecond))
 		}
 		decisions.SetWebhookError(why)
-		select {
-		case <-ctx.Done():
+		if !duty.Sleep(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/wire"
 )
 
@@ -49,7 +50,7 @@ func (c Controllers) order(ctx context.Context, path string, request any, done f
 			}
 			failure = err
 		}
-		if !pause(ctx, roundPause) {
+		if !duty.Sleep(ctx, roundPause) {
 			break
 		}
 	}
@@ -63,18 +64,8 @@ func (c Controllers) await(ctx context.Context, decided routing.Table, done func
 		if status, err := c.Status(ctx); err == nil && status.Version >= decided.Version && done(status) {
 			return status, true
 		}
-		if !pause(ctx, pollInterval) {
+		if !duty.Sleep(ctx, pollInterval) {
 			return routing.Status{}, false
 		}
-	}
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

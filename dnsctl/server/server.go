@@ -13,6 +13,9 @@ import (
 	"github.com/roskva/roskva/failover/routing"
 )
 
+// errorPause follows a socket's error. A shortage of memory or of file descriptors passes, and must not end the controller.
+const errorPause = 50 * time.Millisecond
+
 // Server is a pair of bound sockets.
 type Server struct {
 	tcp       net.Listener
@@ -56,15 +59,4 @@ func (s *Server) Serve(ctx context.Context, z *zone.Zone, status func() routing.
 	serving.Go(func() { serveTCP(ctx, s.tcp, r) })
 	f.run(ctx, changed)
 	return s.Close()
-}
-
-// pause waits after a socket's error, and says whether to go on. A shortage of memory or of file descriptors passes, and
-// must not end the controller.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(50 * time.Millisecond):
-		return true
-	}
 }

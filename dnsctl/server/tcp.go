@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const (
@@ -32,7 +34,7 @@ func serveTCP(ctx context.Context, listener net.Listener, r *responder) {
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
-			if !pause(ctx) {
+			if !duty.Sleep(ctx, errorPause) {
 				return
 			}
 			continue

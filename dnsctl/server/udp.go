@@ -8,6 +8,8 @@ import (
 	"github.com/miekg/dns"
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 // maxQueryBytes is far more than any query needs. A longer datagram is cut short, and so is malformed.
@@ -46,7 +48,7 @@ func answerDatagrams[Asker any](ctx context.Context, r *responder, read func([]b
 	for {
 		n, asker, err := read(in)
 		if err != nil {
-			if !pause(ctx) {
+			if !duty.Sleep(ctx, errorPause) {
 				return
 			}
 			continue

@@ -102,16 +102,9 @@ func newProbes(regions []config.Region) *probes {
 
 // hurry follows a change of the table, and has every node probed at once.
 func (p *probes) hurry() {
-	nudge(p.changed)
+	duty.Nudge(p.changed)
 	for _, wake := range p.wake {
-		nudge(wake)
-	}
-}
-
-func nudge(token chan<- struct{}) {
-	select {
-	case token <- struct{}{}:
-	default:
+		duty.Nudge(wake)
 	}
 }
 
@@ -120,12 +113,12 @@ func (p *probes) record(region string, health routing.Health, sent time.Time) {
 	defer p.mu.Unlock()
 	if health.Table != nil && health.Table.Supersedes(p.latest) {
 		p.latest = *health.Table
-		nudge(p.changed)
+		duty.Nudge(p.changed)
 	}
 	f := p.regions[region]
 	last := &f.nodes[slices.IndexFunc(f.nodes, func(n routing.Health) bool { return n.Name == health.Name })]
 	if last.NodeStatus != health.NodeStatus {
-		nudge(p.changed)
+		duty.Nudge(p.changed)
 	}
 	*last = health
 	f.note(slices.ContainsFunc(f.nodes, func(n routing.Health) bool { return n.Ready }), sent)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const pulseEvery = routing.DrillLease / 5
@@ -26,10 +27,7 @@ func newPulse(controllers Controllers, id string) *pulse {
 // setSilence has the next pulse sent at once.
 func (p *pulse) setSilence(on bool) {
 	p.silence.Store(on)
-	select {
-	case p.changed <- struct{}{}:
-	default:
-	}
+	duty.Nudge(p.changed)
 }
 
 // start sends pulses until stop is called, which ends any silence. If they stop getting through, the silence has lapsed and

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/internal/duty"
 )
 
 // hopeless is an error that further waiting would not mend.
@@ -41,9 +42,6 @@ func (r *run) untilStatus(ctx context.Context, what string, holds func(routing.S
 func steady(ctx context.Context) error { return pause(ctx, steadyFor) }
 
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
+	duty.Sleep(ctx, d)
 	return context.Cause(ctx)
 }

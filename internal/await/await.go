@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const (
@@ -22,10 +24,8 @@ func Nil(ctx context.Context, check func() error) error {
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !duty.Sleep(ctx, interval) {
 			return fmt.Errorf("gave up waiting: %w", err)
-		case <-time.After(interval):
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/sony/gobreaker/v2"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 // Config is what a Breaker needs.
@@ -98,10 +100,7 @@ func (b *Breaker) Watch() (done func(answered bool)) {
 }
 
 func (b *Breaker) suspect() {
-	select {
-	case b.doubt <- struct{}{}:
-	default:
-	}
+	duty.Nudge(b.doubt)
 }
 
 // Run probes a server that is in doubt until it answers, and returns when ctx ends.
@@ -115,10 +114,7 @@ func (b *Breaker) Run(ctx context.Context) {
 		if _, err := b.probes.Execute(func() (struct{}, error) { return struct{}{}, b.probe(ctx) }); err != nil {
 			b.suspect()
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(b.cfg.Pause):
-		}
+		duty.Sleep(ctx, b.cfg.Pause)
 	}
 }
 

@@ -6,7 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 // Grow takes the steps that come before `dnsctl region add`: it starts a further region, and gives the running
@@ -130,10 +131,8 @@ func (c *Cluster) add(ctx context.Context, ctl *member, region string) error {
 		if err := c.exited(); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !duty.Sleep(ctx, pollEvery) {
 			return fmt.Errorf("add %s (%w): %w; the logs are in %s", region, err, context.Cause(ctx), c.folder.path(logFolder))
-		case <-time.After(pollEvery):
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/peer"
 )
 
@@ -56,7 +57,7 @@ func (s *server) admit(ctx context.Context, a applicant) (none struct{}, err err
 		return none, nil
 	}
 	for target := s.raft.CommitIndex(); answer.Applied < target; {
-		sleep(ctx, 50*time.Millisecond) // Once ctx has ended, progress fails.
+		duty.Sleep(ctx, 50*time.Millisecond) // Once ctx has ended, progress fails.
 		if answer, err = s.progress(ctx, a.ID, addr); err != nil {
 			return none, err
 		}

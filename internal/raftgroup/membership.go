@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const (
@@ -24,7 +26,7 @@ func (s *server) tend() {
 			if why, args := s.mend(s.survey(s.ctx)); why != "" && time.Since(settled) > grace && s.ctx.Err() == nil {
 				s.log.rarely(slog.LevelWarn, why, args...)
 			}
-			sleep(s.ctx, tendEvery)
+			duty.Sleep(s.ctx, tendEvery)
 			continue
 		}
 		settled = time.Now()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/peer"
 	"github.com/roskva/roskva/internal/wire"
 )
@@ -43,7 +44,7 @@ func (g *Group) Remove(ctx context.Context, name string) error {
 		return wire.AsProblem(err)
 	}
 	// What this member lists next should show the change.
-	for s.hasVoter(name) && sleep(ctx, 10*time.Millisecond) {
+	for s.hasVoter(name) && duty.Sleep(ctx, 10*time.Millisecond) {
 	}
 	return nil
 }
@@ -85,7 +86,7 @@ func (s *server) remove(ctx context.Context, name string) (none struct{}, err er
 		_, err = peer.Call[struct{}](ctx, s.group.cfg.Peers, addrs[name], pathRetire, id)
 	}
 	for err == nil && s.hasVoter(name) {
-		if !sleep(ctx, 10*time.Millisecond) {
+		if !duty.Sleep(ctx, 10*time.Millisecond) {
 			err = fmt.Errorf("%s is giving up its vote, but has not yet: try again", name)
 		}
 	}
@@ -114,7 +115,7 @@ func (s *server) survives(ctx context.Context, id raft.ServerID) error {
 	if _, err := await(ctx, s, func() raft.Future { return s.raft.Barrier(shortCall) }); err != nil {
 		return fmt.Errorf("see whether the Raft group can do without %s: %w", nameOf(id), err)
 	}
-	for began, target := time.Now(), s.raft.CommitIndex(); sleep(ctx, 10*time.Millisecond); {
+	for began, target := time.Now(), s.raft.CommitIndex(); duty.Sleep(ctx, 10*time.Millisecond); {
 		var behind []string
 		for _, voter := range rest {
 			if voter != s.store.id && !s.transport.holds(voter, term, target) {

@@ -227,12 +227,3 @@ func tick(ctx context.Context, wake <-chan struct{}, interval time.Duration) boo
 	}
 	return ctx.Err() == nil
 }
-
-// sleep waits for d, and reports whether ctx is still alive.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 // rounds is the pace at which a leader looks after the group.
@@ -24,7 +26,7 @@ func (s *server) steward() {
 		pace, began, term := s.group.rounds, time.Now(), s.raft.CurrentTerm()
 		ctx, cancel := s.while(s.ctx, func() bool { return s.leadsIn(term) })
 		heirs := succession{pause: pace.every, setbacks: make(map[raft.ServerID]setback)}
-		for alive := true; alive; alive = sleep(ctx, pace.every) {
+		for alive := true; alive; alive = duty.Sleep(ctx, pace.every) {
 			servers, v := s.servers(), s.survey(ctx)
 			if heir := heirs.choose(v, time.Now()); heir != "" {
 				err := s.handTo(ctx, heir)

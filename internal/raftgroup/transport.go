@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const (
@@ -113,7 +115,7 @@ func trim(req *raft.AppendEntriesRequest) {
 func (t *transport) awaitReturn(id raft.ServerID, term uint64) {
 	s, failed := t.server, time.Now()
 	for s.leadsIn(term) && s.includes(id) && !t.heardSince(id, failed) {
-		if !sleep(s.ctx, 50*time.Millisecond) {
+		if !duty.Sleep(s.ctx, 50*time.Millisecond) {
 			return
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net"
 	"time"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 // pollEvery is how often the files are read. Reading works where notifications do not: on network file systems, and
@@ -73,10 +75,8 @@ func (s *Set) Run(ctx context.Context) {
 			source.poll()
 			source.warn()
 		}
-		select {
-		case <-ctx.Done():
+		if !duty.Sleep(ctx, pollEvery) {
 			return
-		case <-time.After(pollEvery):
 		}
 	}
 }

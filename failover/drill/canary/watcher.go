@@ -8,6 +8,7 @@ import (
 
 	"github.com/roskva/roskva/client"
 	"github.com/roskva/roskva/failover/drill/check"
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const rereadPause = 100 * time.Millisecond
@@ -68,10 +69,8 @@ func (w *watcher) signal(ctx context.Context, s client.Signal) {
 			s.Version, s.Unknown = object.Version, false
 			continue
 		}
-		select {
-		case <-ctx.Done():
+		if !duty.Sleep(ctx, rereadPause) {
 			return
-		case <-time.After(rereadPause):
 		}
 	}
 	w.record(func(h *check.History) {
