@@ -10,10 +10,11 @@ import (
 
 	"github.com/roskva/roskva/dnsctl/operator"
 	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
 	"github.com/roskva/roskva/internal/cli"
 )
 
-const defaultDeadline = 10 * time.Minute
+const defaultDeadline = rules.DefaultDrain
 
 // serviceCommand returns a command that takes a region, and prints the status that run leads to.
 func serviceCommand(use, short string, run func(*cobra.Command, operator.Controllers, routing.Service) (routing.Status, error)) *cobra.Command {

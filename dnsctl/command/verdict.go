@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/roskva/roskva/failover/routing"
 )
@@ -52,40 +51,4 @@ func verdict(status routing.Status) string {
 	note(status.WebhookError != "", "the webhook fails")
 	note(len(status.Warnings) > 0, "configs are old")
 	return cmp.Or(strings.Join(wrong, "; "), "all is well")
-}
-
-// controllersOf says how many controllers answer, and whether they can decide.
-func controllersOf(status routing.Status) string {
-	answering := 0
-	for _, controller := range status.Controllers {
-		if controller.Answers {
-			answering++
-		}
-	}
-	leader := status.Leader() + " leads"
-	if status.Leader() == "" {
-		leader = "none leads, so nothing can be decided. If they are lost for good, see `dnsctl recover --help`"
-	}
-	return fmt.Sprintf("%d/%d answer; %s", answering, len(status.Controllers), leader)
-}
-
-func providerRows(status routing.Status, now time.Time) (rows []string) {
-	for _, p := range status.Providers {
-		state, note := "in step", p.Error
-		switch {
-		case p.Error != "":
-			state = "FAILING"
-		case p.Pending:
-			state = "spreading"
-		case !p.InStep:
-			state = "being updated"
-		}
-		if note == "" && p.Drift != "" {
-			if note = "drift: " + p.Drift; !p.Repaired.IsZero() {
-				note += "; repaired " + ago(p.Repaired, now)
-			}
-		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", p.Name, state, ago(p.Checked, now), oneLine(note)))
-	}
-	return rows
 }

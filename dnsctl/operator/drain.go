@@ -15,12 +15,12 @@ const lastClientsWait = 10 * time.Second
 
 // Drain has the controllers take a region out of service, or give its drain a new deadline.
 func (c Controllers) Drain(ctx context.Context, request routing.Service) (routing.Status, error) {
-	return c.order(ctx, routing.PathDrain, request, func(routing.Status) bool { return false }) // A repeat does no harm.
+	return c.order(ctx, routing.PathDrain, request, repeatable)
 }
 
 // Restore has the controllers bring a region back into service, unless it is.
 func (c Controllers) Restore(ctx context.Context, request routing.Service) (routing.Status, error) {
-	return c.order(ctx, routing.PathRestore, request, func(routing.Status) bool { return false })
+	return c.order(ctx, routing.PathRestore, request, repeatable)
 }
 
 // AwaitDrained waits until a region is draining no more, and its clients have gone. It shows

@@ -35,5 +35,5 @@ func (c Controllers) KeepDrill(ctx context.Context, pulse routing.DrillPulse) er
 
 // EndDrill takes a drill out of the table.
 func (c Controllers) EndDrill(ctx context.Context, end routing.DrillEnd) (routing.Status, error) {
-	return c.order(ctx, routing.PathEndDrill, end, func(routing.Status) bool { return false }) // A repeat does no harm.
+	return c.order(ctx, routing.PathEndDrill, end, repeatable)
 }

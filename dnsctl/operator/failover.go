@@ -44,14 +44,3 @@ func (c Controllers) AwaitWritable(ctx context.Context, decided routing.Table) (
 	}
 	return status, nil
 }
-
-// SetSwitch sets a switch, or unsets it.
-func (c Controllers) SetSwitch(ctx context.Context, request routing.SwitchOrder) (routing.Status, error) {
-	// Setting it twice does no harm.
-	return c.order(ctx, routing.PathSwitch, request, func(routing.Status) bool { return false })
-}
-
-// Recover has new controllers go on from the nodes' table, which leads to the given generation.
-func (c Controllers) Recover(ctx context.Context, request routing.Recovery, generation int) (routing.Status, error) {
-	return c.order(ctx, routing.PathRecover, request, func(now routing.Status) bool { return !request.DryRun && now.Generation >= generation })
-}

@@ -57,6 +57,9 @@ func (c Controllers) order(ctx context.Context, path string, request any, done f
 	return routing.Status{}, fmt.Errorf("no controller confirmed the request; it needs a majority of them, and `dnsctl status` shows how things stand: %w", failure)
 }
 
+// repeatable is the done of an order whose repeat does no harm.
+func repeatable(routing.Status) bool { return false }
+
 // await polls the status, from decided on, until done is true of it. It reports whether that came before ctx ended.
 func (c Controllers) await(ctx context.Context, decided routing.Table, done func(routing.Status) bool) (routing.Status, bool) {
 	for {

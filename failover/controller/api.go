@@ -1,19 +1,14 @@
 package controller
 
 import (
-	"context"
-	"encoding/json"
 	"maps"
 	"net/http"
-	"strings"
 
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/internal/httpserve"
 	"github.com/roskva/roskva/internal/profiles"
 	"github.com/roskva/roskva/internal/wire"
 )
-
-const maxOrderBytes = 4 << 10
 
 // Routes returns each handler of the operators' API, by method and path.
 func (c *Controller) Routes() map[string]httpserve.Handler {
@@ -62,24 +57,6 @@ func (c *Controller) tableless() error {
 		remedy = "it waits for a majority of controllers; if that is lost for good, see `dnsctl recover --help`"
 	}
 	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "controller %s has no routing table in Raft yet; %s", c.cfg.Name, remedy)
-}
-
-// order serves an operator's request to change the table, and answers with the status that it leads to.
-func order[Order any](c *Controller, carryOut func(ctx context.Context, order Order, operator string) (routing.Table, error)) httpserve.Handler {
-	return c.operator(func(w http.ResponseWriter, r *http.Request, operator string) error {
-		var order Order
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes)).Decode(&order); err != nil {
-			return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "the body is not the JSON that %s takes: %v", r.URL.Path, err)
-		}
-		if c.machine.Table().Version == 0 && strings.TrimSuffix(r.URL.Path, "/") != routing.PathRecover {
-			return c.tableless()
-		}
-		table, err := carryOut(r.Context(), order, operator)
-		if err == nil {
-			wire.WriteJSON(w, http.StatusOK, shown(c.status(table)))
-		}
-		return err
-	})
 }
 
 // operator lets through requests that have an operator token.

@@ -68,13 +68,6 @@ func (c *Controller) status(table routing.Table) routing.Status {
 	return status
 }
 
-func (f findings) statuses() (nodes []routing.NodeStatus) {
-	for _, node := range f.nodes {
-		nodes = append(nodes, node.NodeStatus)
-	}
-	return nodes
-}
-
 // lacking returns a warning for each region of the table that the node has answered that its config lacks.
 func lacking(node routing.Health, table routing.Table) (warnings []string) {
 	for _, name := range table.Names() {
@@ -84,6 +77,3 @@ func lacking(node routing.Health, table routing.Table) (warnings []string) {
 	}
 	return warnings
 }
-
-// answered tells a node's own answer, which names at least its region, from the record of a probe that failed.
-func answered(node routing.Health) bool { return len(node.Configured) > 0 }

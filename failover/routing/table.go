@@ -3,6 +3,7 @@
 package routing
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -49,6 +50,11 @@ type Table struct {
 	Regions    []Region `json:"regions"`
 	Switches   []Switch `json:"switches,omitempty"`
 	Drill      *Drill   `json:"drill,omitempty"`
+}
+
+// Supersedes says whether t was decided after other.
+func (t Table) Supersedes(other Table) bool {
+	return cmp.Or(cmp.Compare(t.Generation, other.Generation), cmp.Compare(t.Epoch, other.Epoch), cmp.Compare(t.Version, other.Version)) > 0
 }
 
 // Damping slows the controllers down after they have moved the primary.

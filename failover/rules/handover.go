@@ -13,9 +13,6 @@ import (
 // still names its epoch, which goes on if the handover is aborted.
 func paused() Fence { return Fence{Until: time.Date(2025, 1, 1, 0, 0, 0, 1e6, time.UTC)} }
 
-// handoverPatience is how long the primary waits for its open writes, and then for its successors.
-func (t Timing) handoverPatience() time.Duration { return t.Lease / 4 }
-
 // decideHandover is the controllers' side of rule 7. next is a copy of table.
 func decideHandover(table routing.Table, next *routing.Table, change routing.Change, now time.Time) error {
 	pending := table.Handover

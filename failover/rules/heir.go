@@ -16,8 +16,8 @@ func (o Opinion) able(steady time.Duration) bool {
 // unblocked says whether the region is known to be able to follow.
 func (o Opinion) unblocked() bool { return !o.Blocked && !o.Leaderless }
 
-// CanTakeOver says whether an operator may move the role to the region: a majority has found it healthy for at least
-// steady, and following the history.
+// CanTakeOver says whether the role may be moved to the region while the primary is not found dead: a majority has found
+// it healthy for at least steady, and following the history.
 //
 // A successor that cannot follow stays one until it is MaxLag behind. Moving the role to it would strand all that the
 // primary has written meanwhile. It takes a region a moment to find that it is blocked, so one that has not entered
@@ -40,9 +40,8 @@ func (p Panel) CanBeForced(region string) bool {
 }
 
 // heir picks the successor of a dead primary: of those that are not blocked, and if possible pass the application's
-// checks, the one with the most of the history. It must
-// have been healthy for a while, so that when a whole deployment starts, the region that is first by a moment does not
-// take over.
+// checks, the one with the most of the history. It must have been healthy for a while, so that when a whole deployment
+// starts, the region that is first by a moment does not take over.
 //
 // If all are blocked, one of them will do, whether it holds stranded writes or is short of the cut. It has promised like
 // any successor, so there is still one primary, and no write that waits for the successors was acknowledged without it.

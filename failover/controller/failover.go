@@ -2,21 +2,11 @@ package controller
 
 import (
 	"context"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/failover/rules"
-	"github.com/roskva/roskva/internal/wire"
-)
-
-const (
-	// obstacleWait is well within the time that dnsctl gives a controller to answer.
-	obstacleWait = 2500 * time.Millisecond
-	longestDrain = 30 * 24 * time.Hour
-	// longestWhy is in bytes. A reason stays in the history, and in the table that goes with every promise.
-	longestWhy = 400
 )
 
 func (c *Controller) failover(ctx context.Context, order routing.Failover, operator string) (routing.Table, error) {
@@ -80,62 +70,4 @@ func (c *Controller) handOver(ctx context.Context, order routing.Failover, opera
 		}
 		c.probes.hurry()
 	}
-}
-
-func (c *Controller) drain(ctx context.Context, order routing.Service, operator string) (routing.Table, error) {
-	table := c.machine.Table()
-	change := ordered(table, routing.Drain, routing.Name(order.Region), operator, "")
-	var err error
-	if change.Drain, err = drainOf(order.DrainMS); err != nil {
-		return table, err
-	}
-	return c.alter(ctx, table, change, false)
-}
-
-func (c *Controller) restore(ctx context.Context, order routing.Service, operator string) (routing.Table, error) {
-	table, name := c.machine.Table(), routing.Name(order.Region)
-	if region, ok := table.Region(name); ok && !region.Out {
-		return table, nil
-	}
-	return c.alter(ctx, table, ordered(table, routing.Restore, name, operator, ""), false)
-}
-
-func (c *Controller) setSwitch(ctx context.Context, order routing.SwitchOrder, operator string) (routing.Table, error) {
-	set, err := rules.ParseSwitch(order)
-	if err != nil {
-		return routing.Table{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%v", err)
-	}
-	table := c.machine.Table()
-	change := because(ordered(table, routing.Set, set.Region, operator, ""), order.Why)
-	set.Operator = operator
-	change.Switch = &set
-	return c.alter(ctx, table, change, false)
-}
-
-// ordered returns a change that an operator asks for.
-func ordered(table routing.Table, kind routing.Kind, region, operator, what string) routing.Change {
-	change := table.Change(kind, region, strings.TrimSpace(what+" by "+operator))
-	change.By = "operator " + operator
-	return change
-}
-
-// because adds the operator's own words, if there are any.
-func because(change routing.Change, why string) routing.Change {
-	if why = strings.TrimSpace(why); why != "" {
-		if len(why) > longestWhy {
-			why = strings.ToValidUTF8(why[:longestWhy], "") + "…"
-		}
-		change.Why += ": " + why
-	}
-	return change
-}
-
-func drainOf(ms *int64) (time.Duration, error) {
-	switch {
-	case ms == nil:
-		return rules.DefaultDrain, nil
-	case *ms < 0 || *ms > longestDrain.Milliseconds():
-		return 0, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "a drain's deadline must be from 0 to %s", longestDrain)
-	}
-	return time.Duration(*ms) * time.Millisecond, nil
 }

@@ -57,22 +57,3 @@ func DrillObstacles(status routing.Status, hard bool, to string, timing Timing) 
 	slices.Sort(obstacles)
 	return slices.Compact(obstacles)
 }
-
-// The lost controllers may have made decisions that no answering node has heard of. A recovered table leaps past them,
-// so that no version or epoch has two meanings.
-const (
-	versionLeap = 100_000
-	epochLeap   = 100
-)
-
-// Recover returns the first table of controllers that take the place of lost ones. last is the latest that a node has.
-// If every region has answered, a later decision has had no effect, and the epoch can go on.
-func Recover(last routing.Table, everyRegion bool) routing.Table {
-	next := last
-	next.Generation, next.Version, next.Drill = last.Generation+1, last.Version+versionLeap, nil
-	abort(&next, "the controllers were lost")
-	if !everyRegion {
-		next.Epoch, next.Claim, next.HandedBy = last.Epoch+epochLeap, 0, ""
-	}
-	return next
-}

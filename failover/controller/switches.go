@@ -1,0 +1,22 @@
+package controller
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/wire"
+)
+
+func (c *Controller) setSwitch(ctx context.Context, order routing.SwitchOrder, operator string) (routing.Table, error) {
+	set, err := rules.ParseSwitch(order)
+	if err != nil {
+		return routing.Table{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%v", err)
+	}
+	table := c.machine.Table()
+	change := because(ordered(table, routing.Set, set.Region, operator, ""), order.Why)
+	set.Operator = operator
+	change.Switch = &set
+	return c.alter(ctx, table, change, false)
+}
