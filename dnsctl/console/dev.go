@@ -36,7 +36,7 @@ func (s supervisor) act(w http.ResponseWriter, r *http.Request) error {
 	}
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxFaultBytes)).Decode(&fault)
 	if err != nil || !slices.Contains([]string{"kill", "start", "cut", "heal"}, fault.Action) {
-		return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, `the body must be JSON with a "target", and an "action" of kill, start, cut or heal`)
+		return wire.BadRequestf(`the body must be JSON with a "target", and an "action" of kill, start, cut or heal`)
 	}
 	return s.forward(w, r, http.MethodPost, "/"+fault.Action+"?target="+url.QueryEscape(fault.Target))
 }

@@ -56,7 +56,7 @@ func (c *Controller) tableless() error {
 	case status.Borrowed:
 		remedy = "it waits for a majority of controllers; if that is lost for good, see `dnsctl recover --help`"
 	}
-	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "controller %s has no routing table in Raft yet; %s", c.cfg.Name, remedy)
+	return wire.Unavailablef("controller %s has no routing table in Raft yet; %s", c.cfg.Name, remedy)
 }
 
 // operator lets through requests that have an operator token.

@@ -15,7 +15,7 @@ import (
 // request decides on a primary's request. Any controller takes it.
 func (c *Controller) request(ctx context.Context, change routing.Change) (routing.Table, error) {
 	if !slices.Contains([]routing.Kind{routing.Add, routing.Drop, routing.Claim, routing.Resume, routing.HandOver, routing.Abort}, change.Kind) {
-		return routing.Table{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "a region cannot ask for %q", change.Kind)
+		return routing.Table{}, wire.BadRequestf("a region cannot ask for %q", change.Kind)
 	}
 	change.By = "region " + c.machine.Table().Primary
 	return c.decide(ctx, change)
@@ -25,7 +25,7 @@ func (c *Controller) request(ctx context.Context, change routing.Change) (routin
 func (c *Controller) decide(ctx context.Context, change routing.Change) (routing.Table, error) {
 	next, err := rules.Decide(c.machine.Table(), change, time.Now().UTC())
 	if err != nil {
-		return next, conflictf("%v", err)
+		return next, wire.Conflictf("%v", err)
 	}
 	return next, c.commit(ctx, change, next)
 }
@@ -38,7 +38,7 @@ func (c *Controller) commit(ctx context.Context, change routing.Change, next rou
 			"the controllers did not confirm the decision; check that a majority of them is up, and look at the status: %v", err)
 	}
 	if len(result) == 0 {
-		return conflictf("%v", rules.ErrOutdated)
+		return wire.Conflictf("%v", rules.ErrOutdated)
 	}
 	c.log.Info("decided", "change", change.Kind, "region", change.Region, "by", decision.By, "why", change.Why,
 		"version", next.Version, "epoch", next.Epoch, "primary", next.Primary, "successors", next.Successors)
@@ -55,8 +55,4 @@ func (c *Controller) propose(ctx context.Context, r record) ([]byte, error) {
 	}
 	_, result, err := c.group.Propose(ctx, command)
 	return result, err
-}
-
-func conflictf(format string, args ...any) error {
-	return wire.Problemf(http.StatusConflict, wire.CodeConflict, format, args...)
 }

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ type pulse struct {
 
 func (c *Controller) beginDrill(ctx context.Context, order routing.DrillOrder, operator string) (routing.Table, error) {
 	if !drillID.MatchString(order.ID) {
-		return routing.Table{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "a drill's id must be 1 to 64 letters, digits and hyphens")
+		return routing.Table{}, wire.BadRequestf("a drill's id must be 1 to 64 letters, digits and hyphens")
 	}
 	what, to := "a soft drill", routing.Name(order.To)
 	if order.Hard {
@@ -38,7 +37,7 @@ func (c *Controller) beginDrill(ctx context.Context, order routing.DrillOrder, o
 		change := ordered(table, routing.BeginDrill, "", operator, what)
 		change.Drill = &routing.Drill{ID: order.ID, Hard: order.Hard, Operator: operator}
 		if _, err := rules.Decide(table, change, time.Now().UTC()); err != nil {
-			return table, conflictf("%v", err)
+			return table, wire.Conflictf("%v", err)
 		}
 		obstacles := rules.DrillObstacles(c.status(table), order.Hard, to, c.timing)
 		for _, name := range table.Successors {
@@ -50,7 +49,7 @@ func (c *Controller) beginDrill(ctx context.Context, order routing.DrillOrder, o
 		case len(obstacles) == 0:
 			return c.alter(ctx, table, change, order.DryRun)
 		case time.Now().After(giveUp) || ctx.Err() != nil:
-			return table, conflictf("a drill is not safe now, since %s", strings.Join(obstacles, "; and "))
+			return table, wire.Conflictf("a drill is not safe now, since %s", strings.Join(obstacles, "; and "))
 		}
 		c.probes.hurry()
 	}
@@ -59,7 +58,7 @@ func (c *Controller) beginDrill(ctx context.Context, order routing.DrillOrder, o
 func (c *Controller) keepDrill(_ context.Context, order routing.DrillPulse, _ string) (routing.Table, error) {
 	table := c.machine.Table()
 	if table.Drill == nil || table.Drill.ID != order.ID {
-		return table, conflictf("controller %s knows of no drill %q; it may have ended", c.cfg.Name, order.ID)
+		return table, wire.Conflictf("controller %s knows of no drill %q; it may have ended", c.cfg.Name, order.ID)
 	}
 	next := pulse{order, time.Now(), time.Now()}
 	if was := c.pulse.Load(); was != nil && was.DrillPulse == order {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/wire"
 )
 
 func (c *Controller) failover(ctx context.Context, order routing.Failover, operator string) (routing.Table, error) {
@@ -20,15 +21,15 @@ func (c *Controller) failover(ctx context.Context, order routing.Failover, opera
 	}
 	change := because(ordered(table, kind, routing.Name(order.To), operator, what), order.Why)
 	if _, err := rules.Decide(table, change, time.Now().UTC()); err != nil { // Its reason is better than the controllers'.
-		return table, conflictf("%v", err)
+		return table, wire.Conflictf("%v", err)
 	}
 	if order.Force {
 		if !c.poll(ctx, table, func(panel rules.Panel) bool { return panel.CanBeForced(change.Region) }) {
-			return table, conflictf("no majority of controllers finds %s healthy with a whole copy of the data, so it could admit no writes; "+
+			return table, wire.Conflictf("no majority of controllers finds %s healthy with a whole copy of the data, so it could admit no writes; "+
 				"start it, or restore its database", change.Region)
 		}
 	} else if why := c.unable(ctx, table, change.Region); why != "" {
-		return table, conflictf("%s, so the primary stays in %s", why, table.Primary)
+		return table, wire.Conflictf("%s, so the primary stays in %s", why, table.Primary)
 	}
 	return c.alter(ctx, table, change, order.DryRun)
 }
@@ -54,7 +55,7 @@ func (c *Controller) handOver(ctx context.Context, order routing.Failover, opera
 		change.Drain = drain
 		next, err := rules.Decide(table, change, time.Now().UTC())
 		if err != nil {
-			return table, conflictf("%v", err)
+			return table, wire.Conflictf("%v", err)
 		}
 		obstacles := rules.Obstacles(status, change.Region, c.timing)
 		if why := c.unable(ctx, table, change.Region); why != "" {
@@ -66,7 +67,7 @@ func (c *Controller) handOver(ctx context.Context, order routing.Failover, opera
 		case len(obstacles) == 0:
 			return c.alter(ctx, table, change, false)
 		case time.Now().After(giveUp) || ctx.Err() != nil:
-			return table, conflictf("the primary stays in %s, since %s", table.Primary, strings.Join(obstacles, "; and "))
+			return table, wire.Conflictf("the primary stays in %s, since %s", table.Primary, strings.Join(obstacles, "; and "))
 		}
 		c.probes.hurry()
 	}

@@ -21,13 +21,13 @@ func (c *Controller) serveHistory(w http.ResponseWriter, r *http.Request, _ stri
 	if query.Has("limit") {
 		var err error
 		if limit, err = strconv.Atoi(query.Get("limit")); err != nil || limit < 1 || limit > routing.HistoryLimit {
-			return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "limit must be a number from 1 to %d", routing.HistoryLimit)
+			return wire.BadRequestf("limit must be a number from 1 to %d", routing.HistoryLimit)
 		}
 	}
 	if query.Has("after") {
 		version, err := strconv.ParseUint(query.Get("after"), 10, 64)
 		if err != nil {
-			return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "after must be a version of the routing table")
+			return wire.BadRequestf("after must be a version of the routing table")
 		}
 		history = after(history, version)
 		history = history[:min(limit, len(history))]

@@ -29,7 +29,7 @@ func order[Order any](c *Controller, carryOut func(ctx context.Context, order Or
 	return c.operator(func(w http.ResponseWriter, r *http.Request, operator string) error {
 		var order Order
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes)).Decode(&order); err != nil {
-			return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "the body is not the JSON that %s takes: %v", r.URL.Path, err)
+			return wire.BadRequestf("the body is not the JSON that %s takes: %v", r.URL.Path, err)
 		}
 		if c.machine.Table().Version == 0 && strings.TrimSuffix(r.URL.Path, "/") != routing.PathRecover {
 			return c.tableless()
@@ -46,12 +46,12 @@ func order[Order any](c *Controller, carryOut func(ctx context.Context, order Or
 func (c *Controller) alter(ctx context.Context, table routing.Table, change routing.Change, dryRun bool) (routing.Table, error) {
 	next, err := rules.Decide(table, change, time.Now().UTC())
 	if err != nil {
-		return table, conflictf("%v", err)
+		return table, wire.Conflictf("%v", err)
 	}
 	if change.Kind == routing.Enrol {
 		// A leader that cannot find a successor gets no promise from it, and a controller that cannot has no vote on it.
 		if old := c.oldConfigs(ctx, next); len(old) > 0 {
-			return table, conflictf("%s cannot be added yet: %s", change.Region, strings.Join(old, "; "))
+			return table, wire.Conflictf("%s cannot be added yet: %s", change.Region, strings.Join(old, "; "))
 		}
 	}
 	if dryRun {
@@ -60,7 +60,7 @@ func (c *Controller) alter(ctx context.Context, table routing.Table, change rout
 	err = c.commit(ctx, change, next)
 	if problem, ok := errors.AsType[*wire.Problem](err); ok && problem.Code == wire.CodeConflict {
 		// Another decision came first, which says nothing against this one.
-		return table, wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%s; try again", problem.Detail)
+		return table, wire.Unavailablef("%s; try again", problem.Detail)
 	}
 	return next, err
 }
@@ -88,7 +88,7 @@ func drainOf(ms *int64) (time.Duration, error) {
 	case ms == nil:
 		return rules.DefaultDrain, nil
 	case *ms < 0 || *ms > longestDrain.Milliseconds():
-		return 0, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "a drain's deadline must be from 0 to %s", longestDrain)
+		return 0, wire.BadRequestf("a drain's deadline must be from 0 to %s", longestDrain)
 	}
 	return time.Duration(*ms) * time.Millisecond, nil
 }

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -15,22 +14,21 @@ import (
 // recover gives new controllers the latest table that a node has.
 func (c *Controller) recover(ctx context.Context, order routing.Recovery, operator string) (routing.Table, error) {
 	if table := c.machine.Table(); table.Version > 0 {
-		return table, conflictf("controller %s has a routing table, so there is nothing to recover. If a majority of controllers is lost for good, "+
+		return table, wire.Conflictf("controller %s has a routing table, so there is nothing to recover. If a majority of controllers is lost for good, "+
 			"first start all of them with empty folders", c.cfg.Name)
 	}
 	if c.group.Leader() == "" {
-		return routing.Table{}, wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
-			"the controllers have no leader; a new group forms once all that the config lists are up, each with an empty folder")
+		return routing.Table{}, wire.Unavailablef("the controllers have no leader; a new group forms once all that the config lists are up, each with an empty folder")
 	}
 	last, heard := c.askNodes(ctx)
 	if last.Version == 0 {
-		return last, conflictf("no node has answered with a routing table; start the nodes of every region that is left")
+		return last, wire.Conflictf("no node has answered with a routing table; start the nodes of every region that is left")
 	}
 	silent := slices.DeleteFunc(last.Names(), func(name string) bool { return heard[name] })
 	change := ordered(last, routing.Recover, "", operator, "a recovery")
 	if len(silent) > 0 {
 		if !order.Force {
-			return last, conflictf("no node of %s is ready, so a later decision may be known there, even that it is primary. "+
+			return last, wire.Conflictf("no node of %s is ready, so a later decision may be known there, even that it is primary. "+
 				"Start it; or, once you are sure that it takes no writes, add --force", strings.Join(silent, " or "))
 		}
 		change.Why += ", without " + strings.Join(silent, " and ")

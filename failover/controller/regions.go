@@ -9,6 +9,7 @@ import (
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/failover/rules"
 	"github.com/roskva/roskva/internal/peer"
+	"github.com/roskva/roskva/internal/wire"
 )
 
 func (c *Controller) addRegion(ctx context.Context, order routing.Membership, operator string) (routing.Table, error) {
@@ -17,7 +18,7 @@ func (c *Controller) addRegion(ctx context.Context, order routing.Membership, op
 		return table, nil
 	}
 	if !slices.Contains(c.cfg.RegionNames(), name) {
-		return table, conflictf("the config of controller %s has no region %q, only: %s. Add it to `regions` of every node and controller, "+
+		return table, wire.Conflictf("the config of controller %s has no region %q, only: %s. Add it to `regions` of every node and controller, "+
 			"and restart them one at a time", c.cfg.Name, name, strings.Join(c.cfg.RegionNames(), ", "))
 	}
 	return c.alter(ctx, table, ordered(table, routing.Enrol, name, operator, "added"), order.DryRun)
@@ -31,7 +32,7 @@ func (c *Controller) removeRegion(ctx context.Context, order routing.Membership,
 	case slices.Contains(c.cfg.RegionNames(), name):
 		return table, nil
 	}
-	return table, conflictf("there is no region %q; the routing table has: %s", name, strings.Join(table.Names(), ", "))
+	return table, wire.Conflictf("there is no region %q; the routing table has: %s", name, strings.Join(table.Names(), ", "))
 }
 
 // oldConfigs returns a warning for each node and controller that answers, and whose config lacks a region of the table.

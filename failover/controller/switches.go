@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/failover/rules"
@@ -12,7 +11,7 @@ import (
 func (c *Controller) setSwitch(ctx context.Context, order routing.SwitchOrder, operator string) (routing.Table, error) {
 	set, err := rules.ParseSwitch(order)
 	if err != nil {
-		return routing.Table{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%v", err)
+		return routing.Table{}, wire.BadRequestf("%v", err)
 	}
 	table := c.machine.Table()
 	change := because(ordered(table, routing.Set, set.Region, operator, ""), order.Why)

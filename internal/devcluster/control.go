@@ -85,9 +85,9 @@ func (c *Cluster) handleControl(w http.ResponseWriter, r *http.Request) {
 	action, target := Action(r.PathValue("action")), r.URL.Query().Get("target")
 	switch err := c.act(r.Context(), action, target); {
 	case errors.Is(err, ErrUsage):
-		wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%v", err).Write(w)
+		wire.BadRequestf("%v", err).Write(w)
 	case err != nil:
-		wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%v", err).Write(w)
+		wire.Unavailablef("%v", err).Write(w)
 	default:
 		c.say(fmt.Sprintf("%s %s %s", time.Now().Format(time.TimeOnly), action, fold(target)))
 		w.WriteHeader(http.StatusNoContent)

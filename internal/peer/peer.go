@@ -121,7 +121,7 @@ func Handle[In, Out any](mux *http.ServeMux, path string, fn func(context.Contex
 			err = json.Unmarshal(body, &in)
 		}
 		if err != nil {
-			wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "malformed call: %v", err).Write(w)
+			wire.BadRequestf("malformed call: %v", err).Write(w)
 			return
 		}
 		out, err := fn(r.Context(), in)

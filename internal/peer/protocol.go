@@ -25,13 +25,13 @@ func misunderstood(r *http.Request) *wire.Problem {
 	case text == "":
 		return nil // It is no program of ours, but somebody's curl.
 	case err != nil:
-		return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%s is %q, which is no number", protocolHeader, text)
+		return wire.BadRequestf("%s is %q, which is no number", protocolHeader, text)
 	case version > newestProtocol:
-		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
-			"the caller speaks peer protocol %d, and the process at %s understands up to %d; upgrade that process", version, r.Host, newestProtocol)
+		return wire.Unavailablef("the caller speaks peer protocol %d, and the process at %s understands up to %d; upgrade that process",
+			version, r.Host, newestProtocol)
 	case version < oldestProtocol:
-		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
-			"the caller speaks peer protocol %d, and the process at %s needs at least %d; upgrade the caller", version, r.Host, oldestProtocol)
+		return wire.Unavailablef("the caller speaks peer protocol %d, and the process at %s needs at least %d; upgrade the caller",
+			version, r.Host, oldestProtocol)
 	}
 	return nil
 }

@@ -73,7 +73,7 @@ func handshake(conn net.Conn, req *http.Request) error {
 // answered the request, and returns nil.
 func Accept(w http.ResponseWriter, r *http.Request, protocol string) net.Conn {
 	if asked := r.Header.Get("Upgrade"); asked != protocol {
-		wire.Problemf(http.StatusConflict, wire.CodeConflict, "this node speaks %s, not %q: upgrade the older of the two", protocol, asked).Write(w)
+		wire.Conflictf("this node speaks %s, not %q: upgrade the older of the two", protocol, asked).Write(w)
 		return nil
 	}
 	conn, _, err := http.NewResponseController(w).Hijack()

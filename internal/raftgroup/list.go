@@ -3,7 +3,6 @@ package raftgroup
 import (
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/hashicorp/raft"
@@ -15,7 +14,7 @@ import (
 func (g *Group) List(ctx context.Context) (wire.Group, error) {
 	s := g.current.Load()
 	if s == nil {
-		return wire.Group{}, wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%s is not running Raft", g.cfg.Name)
+		return wire.Group{}, wire.Unavailablef("%s is not running Raft", g.cfg.Name)
 	}
 	servers, addrs, v := s.servers(), s.addresses(), s.survey(ctx)
 	list := wire.Group{Leader: nameOf(s.leader()), Voters: len(v.self.Voters), Answering: len(v.voting())}

@@ -33,8 +33,7 @@ func (g *Group) Remove(ctx context.Context, name string) error {
 	var err error
 	switch leader {
 	case "":
-		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
-			"%s knows no Raft leader, and only a majority can remove a member: start enough of the voters", g.cfg.Name)
+		return wire.Unavailablef("%s knows no Raft leader, and only a majority can remove a member: start enough of the voters", g.cfg.Name)
 	case g.cfg.Name:
 		_, err = s.remove(ctx, name)
 	default:
@@ -109,7 +108,7 @@ func (s *server) retire(_ context.Context, id raft.ServerID) (none struct{}, err
 func (s *server) survives(ctx context.Context, id raft.ServerID) error {
 	rest := slices.DeleteFunc(s.voters(), func(voter raft.ServerID) bool { return voter == id })
 	if len(rest) == 0 {
-		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%s is the only voter: add another before it goes", nameOf(id))
+		return wire.Conflictf("%s is the only voter: add another before it goes", nameOf(id))
 	}
 	term := s.raft.CurrentTerm()
 	if _, err := await(ctx, s, func() raft.Future { return s.raft.Barrier(shortCall) }); err != nil {
@@ -128,8 +127,8 @@ func (s *server) survives(ctx context.Context, id raft.ServerID) error {
 		case 2*len(behind) < len(rest):
 			return nil
 		case time.Since(began) > shortCall:
-			return wire.Problemf(http.StatusConflict, wire.CodeConflict,
-				"without %s the Raft group would have no majority: first start or remove %s (silent, or behind in the log)", nameOf(id), strings.Join(behind, ", "))
+			return wire.Conflictf("without %s the Raft group would have no majority: first start or remove %s (silent, or behind in the log)",
+				nameOf(id), strings.Join(behind, ", "))
 		}
 	}
 	return context.Cause(ctx)

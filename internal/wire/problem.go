@@ -53,12 +53,27 @@ func Problemf(status int, code, format string, args ...any) *Problem {
 	return &Problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
 }
 
+// BadRequestf is Problemf for a request that is wrong in itself.
+func BadRequestf(format string, args ...any) *Problem {
+	return Problemf(http.StatusBadRequest, CodeBadRequest, format, args...)
+}
+
+// Conflictf is Problemf for a request that is refused as things stand.
+func Conflictf(format string, args ...any) *Problem {
+	return Problemf(http.StatusConflict, CodeConflict, format, args...)
+}
+
+// Unavailablef is Problemf for a request that may succeed later, or elsewhere.
+func Unavailablef(format string, args ...any) *Problem {
+	return Problemf(http.StatusServiceUnavailable, CodeUnavailable, format, args...)
+}
+
 // AsProblem returns the problem in err's chain, or else one that says that the service is unavailable.
 func AsProblem(err error) *Problem {
 	if problem, ok := errors.AsType[*Problem](err); ok {
 		return problem
 	}
-	return Problemf(http.StatusServiceUnavailable, CodeUnavailable, "%v", err)
+	return Unavailablef("%v", err)
 }
 
 func (p *Problem) Error() string { return fmt.Sprintf("%s (%d %s)", p.Detail, p.Status, p.Code) }
