@@ -1,4 +1,9 @@
 // Package controller is one of the processes that hold the routing table in Raft, probe the regions, and arbitrate.
+//
+// A failover goes through its files in this order: probes.go asks the nodes, and findings.go keeps their answers. On the
+// leader, judge.go gathers the controllers' views for rules.Judge, and decide.go commits the table that rules.Decide
+// makes of the change. machine.go applies that on every controller, and status.go shows it to DNS. An operator's
+// order enters at orders.go, and takes the same way from decide.go on.
 package controller
 
 import (

@@ -23,13 +23,23 @@ func (c *Controller) request(ctx context.Context, change routing.Change) (routin
 
 // decide applies one change. If this controller's table is behind, Raft refuses the result.
 func (c *Controller) decide(ctx context.Context, change routing.Change) (routing.Table, error) {
-	next, err := rules.Decide(c.machine.Table(), change, time.Now().UTC())
+	next, err := try(c.machine.Table(), change)
 	if err != nil {
-		return next, wire.Conflictf("%v", err)
+		return next, err
 	}
 	return next, c.commit(ctx, change, next)
 }
 
+// try returns the table that a change would lead to, or the rules' refusal as a conflict.
+func try(table routing.Table, change routing.Change) (routing.Table, error) {
+	next, err := rules.Decide(table, change, time.Now().UTC())
+	if err != nil {
+		return table, wire.Conflictf("%v", err)
+	}
+	return next, nil
+}
+
+// commit has Raft take the next table, with its entry in the history.
 func (c *Controller) commit(ctx context.Context, change routing.Change, next routing.Table) error {
 	decision := rules.Record(c.machine.Table(), next, change, time.Now().UTC())
 	result, err := c.propose(ctx, record{Table: next, History: []routing.Decision{decision}})

@@ -36,8 +36,8 @@ func (c *Controller) beginDrill(ctx context.Context, order routing.DrillOrder, o
 		}
 		change := ordered(table, routing.BeginDrill, "", operator, what)
 		change.Drill = &routing.Drill{ID: order.ID, Hard: order.Hard, Operator: operator}
-		if _, err := rules.Decide(table, change, time.Now().UTC()); err != nil {
-			return table, wire.Conflictf("%v", err)
+		if _, err := try(table, change); err != nil {
+			return table, err
 		}
 		obstacles := rules.DrillObstacles(c.status(table), order.Hard, to, c.timing)
 		for _, name := range table.Successors {

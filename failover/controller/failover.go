@@ -20,8 +20,8 @@ func (c *Controller) failover(ctx context.Context, order routing.Failover, opera
 		kind, what = routing.Force, "a forced failover"
 	}
 	change := because(ordered(table, kind, routing.Name(order.To), operator, what), order.Why)
-	if _, err := rules.Decide(table, change, time.Now().UTC()); err != nil { // Its reason is better than the controllers'.
-		return table, wire.Conflictf("%v", err)
+	if _, err := try(table, change); err != nil { // Its reason is better than the controllers'.
+		return table, err
 	}
 	if order.Force {
 		if !c.poll(ctx, table, func(panel rules.Panel) bool { return panel.CanBeForced(change.Region) }) {
@@ -53,9 +53,9 @@ func (c *Controller) handOver(ctx context.Context, order routing.Failover, opera
 		table := status.Table
 		change := because(ordered(table, routing.Propose, routing.Name(order.To), operator, "a soft failover"), order.Why)
 		change.Drain = drain
-		next, err := rules.Decide(table, change, time.Now().UTC())
+		next, err := try(table, change)
 		if err != nil {
-			return table, wire.Conflictf("%v", err)
+			return table, err
 		}
 		obstacles := rules.Obstacles(status, change.Region, c.timing)
 		if why := c.unable(ctx, table, change.Region); why != "" {

@@ -95,8 +95,8 @@ func (c *Controller) SetWebhookError(why string) {
 // listenTo asks another controller for its news, until ctx ends.
 func (c *Controller) listenTo(ctx context.Context, other config.ControllerAddress) {
 	for {
-		tick := duty.Tick(c.timing.DownAfter / probesPerVerdict)
-		call, cancel := context.WithTimeout(ctx, c.timing.DownAfter/4)
+		tick := duty.Tick(c.probeInterval())
+		call, cancel := context.WithTimeout(ctx, c.probeTimeout())
 		heard, err := peer.Call[news](call, c.peers, other.Peer, pathNews, struct{}{})
 		cancel()
 		c.fellows.update(other.Name, func(n *news) {

@@ -14,13 +14,14 @@ import (
 // probes is what this controller has last found of every node.
 type probes struct {
 	wake    map[string]chan struct{} // by node; fixed
-	changed chan struct{}
+	changed chan struct{}            // see Controller.Changed
 
 	mu      sync.Mutex
 	regions map[string]*findings // the findings are guarded by mu
 	latest  routing.Table        // of those that nodes have sent; guarded by mu
 }
 
+// findings are those of one region. Its spell is that of the region as a whole.
 type findings struct {
 	nodes []routing.Health
 	spell
@@ -54,7 +55,7 @@ func newProbes(regions []config.Region) *probes {
 	return p
 }
 
-// hurry follows a change of the table, and has every node probed at once.
+// hurry has every node probed at once, which also brings it the table, and wakes the reader of changed.
 func (p *probes) hurry() {
 	duty.Nudge(p.changed)
 	for _, wake := range p.wake {

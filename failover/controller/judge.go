@@ -17,7 +17,7 @@ const pathView = "/view"
 
 // arbitrate is the leader's work: it founds the table, and then makes the changes that health calls for.
 func (c *Controller) arbitrate(ctx context.Context) {
-	ticker := time.NewTicker(c.timing.DownAfter / probesPerVerdict / 2)
+	ticker := time.NewTicker(c.probeInterval() / 2)
 	defer ticker.Stop()
 	trouble := duty.Trouble{Log: c.log, Duty: "decide"}
 	for {
@@ -30,6 +30,7 @@ func (c *Controller) arbitrate(ctx context.Context) {
 	}
 }
 
+// judge makes the next change that a majority of the controllers' views calls for, if there is one.
 func (c *Controller) judge(ctx context.Context) error {
 	table := c.machine.Table()
 	if table.Version == 0 {
@@ -79,7 +80,7 @@ func (c *Controller) panel(size int, views ...rules.View) rules.Panel {
 
 // poll gathers the controllers' views of the table's regions until enough is true of them, so that a dead one delays no verdict.
 func (c *Controller) poll(ctx context.Context, table routing.Table, enough func(rules.Panel) bool) bool {
-	ctx, cancel := context.WithTimeout(ctx, c.timing.DownAfter/probesPerVerdict)
+	ctx, cancel := context.WithTimeout(ctx, c.probeInterval())
 	defer cancel()
 	views := make(chan rules.View, len(c.cfg.Controllers))
 	for _, other := range c.cfg.Controllers {

@@ -44,18 +44,9 @@ func order[Order any](c *Controller, carryOut func(ctx context.Context, order Or
 
 // alter carries out an operator's change.
 func (c *Controller) alter(ctx context.Context, table routing.Table, change routing.Change, dryRun bool) (routing.Table, error) {
-	next, err := rules.Decide(table, change, time.Now().UTC())
-	if err != nil {
-		return table, wire.Conflictf("%v", err)
-	}
-	if change.Kind == routing.Enrol {
-		// A leader that cannot find a successor gets no promise from it, and a controller that cannot has no vote on it.
-		if old := c.oldConfigs(ctx, next); len(old) > 0 {
-			return table, wire.Conflictf("%s cannot be added yet: %s", change.Region, strings.Join(old, "; "))
-		}
-	}
-	if dryRun {
-		return next, nil
+	next, err := try(table, change)
+	if err != nil || dryRun {
+		return next, err
 	}
 	err = c.commit(ctx, change, next)
 	if problem, ok := errors.AsType[*wire.Problem](err); ok && problem.Code == wire.CodeConflict {

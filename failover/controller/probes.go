@@ -16,10 +16,15 @@ import (
 // probesPerVerdict is how many probes of each node fit into failover.down_after.
 const probesPerVerdict = 8
 
+func (c *Controller) probeInterval() time.Duration { return c.timing.DownAfter / probesPerVerdict }
+
+// probeTimeout is how long a node has to answer. It also bounds the calls on other controllers that no verdict waits for.
+func (c *Controller) probeTimeout() time.Duration { return c.timing.DownAfter / 4 }
+
 // watch probes one node until ctx ends, also while the table omits its region: that is how the node learns so.
 func (c *Controller) watch(ctx context.Context, region string, node config.NodeAddress) {
 	for {
-		tick := duty.Tick(c.timing.DownAfter / probesPerVerdict)
+		tick := duty.Tick(c.probeInterval())
 		sent := time.Now()
 		c.probes.record(region, c.probe(ctx, region, node), sent)
 		select {
@@ -33,7 +38,7 @@ func (c *Controller) watch(ctx context.Context, region string, node config.NodeA
 
 // probe brings a node the status, and returns its health.
 func (c *Controller) probe(ctx context.Context, region string, node config.NodeAddress) routing.Health {
-	table, timeout := c.machine.Table(), c.timing.DownAfter/4
+	table, timeout := c.machine.Table(), c.probeTimeout()
 	probe := routing.Probe{From: c.cfg.Name, Status: c.status(table), Silence: c.silence(table, region)}
 	if probe.Silence > 0 {
 		timeout = min(timeout, routing.DrillLease/4) // The node holds this probe, and the next must renew the silence.

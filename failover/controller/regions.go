@@ -21,7 +21,16 @@ func (c *Controller) addRegion(ctx context.Context, order routing.Membership, op
 		return table, wire.Conflictf("the config of controller %s has no region %q, only: %s. Add it to `regions` of every node and controller, "+
 			"and restart them one at a time", c.cfg.Name, name, strings.Join(c.cfg.RegionNames(), ", "))
 	}
-	return c.alter(ctx, table, ordered(table, routing.Enrol, name, operator, "added"), order.DryRun)
+	change := ordered(table, routing.Enrol, name, operator, "added")
+	next, err := try(table, change)
+	if err != nil {
+		return table, err
+	}
+	// A leader that cannot find a successor gets no promise from it, and a controller that cannot has no vote on it.
+	if old := c.oldConfigs(ctx, next); len(old) > 0 {
+		return table, wire.Conflictf("%s cannot be added yet: %s", name, strings.Join(old, "; "))
+	}
+	return c.alter(ctx, table, change, order.DryRun)
 }
 
 func (c *Controller) removeRegion(ctx context.Context, order routing.Membership, operator string) (routing.Table, error) {
@@ -38,7 +47,7 @@ func (c *Controller) removeRegion(ctx context.Context, order routing.Membership,
 // oldConfigs returns a warning for each node and controller that answers, and whose config lacks a region of the table.
 // It asks them now, since the last of them may have been restarted a moment ago.
 func (c *Controller) oldConfigs(ctx context.Context, table routing.Table) (warnings []string) {
-	ctx, cancel := context.WithTimeout(ctx, c.timing.DownAfter/4)
+	ctx, cancel := context.WithTimeout(ctx, c.probeTimeout())
 	defer cancel()
 	var (
 		calls sync.WaitGroup
