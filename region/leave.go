@@ -118,10 +118,7 @@ func (e *exit) handOn(ctx context.Context) {
 		if !relieving && !moving {
 			return
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(roundEvery):
-		}
+		duty.Sleep(ctx, roundEvery)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/peer"
 	"github.com/roskva/roskva/replication/durable"
 )
@@ -51,7 +52,7 @@ func (w *Waiter) ask(ctx context.Context, region string, beat durable.Beat) bool
 			defer cancel()
 			has, err := peer.Call[bool](call, w.cfg.Peers, nodes[node], PathConfirm, beat)
 			if err != nil && turn >= len(nodes)-1 {
-				pause(ctx, recheck) // Each node has had a try, so the next is no likelier to answer.
+				duty.Sleep(ctx, recheck) // Each node has had a try, so the next is no likelier to answer.
 			}
 			send(ctx, answers, answer{node, err == nil && has})
 		})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/replication/durable"
 )
 
@@ -61,7 +62,7 @@ func (w *Waiter) beat(ctx context.Context) (durable.Beat, error) {
 			}
 			w.heldUp(w.home + " cannot show that it is still primary")
 		}
-		if !pause(ctx, recheck) {
+		if !duty.Sleep(ctx, recheck) {
 			return beat, ctx.Err()
 		}
 	}
@@ -118,16 +119,6 @@ func (w *Waiter) gather(ctx context.Context, r *round, beat durable.Beat) error 
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

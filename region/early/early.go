@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/peer"
 	"github.com/roskva/roskva/region/state"
 )
@@ -89,10 +90,7 @@ func (o *outbox) add(message []byte) {
 		return
 	}
 	o.waiting = append(binary.BigEndian.AppendUint32(o.waiting, uint32(len(message))), message...)
-	select {
-	case o.ready <- struct{}{}:
-	default:
-	}
+	duty.Nudge(o.ready)
 }
 
 // take empties the outbox, and says whether it is to keep what comes next.
@@ -112,10 +110,7 @@ func (r *Relay) Run(ctx context.Context) {
 			for ctx.Err() == nil {
 				// Raft says that a node is gone, and louder.
 				r.cfg.Log.DebugContext(ctx, "signals reach a node only through Raft", "peer", o.addr, "error", r.send(ctx, o))
-				select {
-				case <-ctx.Done():
-				case <-time.After(redial):
-				}
+				duty.Sleep(ctx, redial)
 			}
 		})
 	}

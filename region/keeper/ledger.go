@@ -9,6 +9,7 @@ import (
 
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/failover/rules"
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/format"
 	"github.com/roskva/roskva/replication/fence"
 )
@@ -67,12 +68,7 @@ func (l *Ledger) Learn(ctx context.Context, table routing.Table) error {
 }
 
 // Wake has this node's keeper look at the ledger, which another node may have changed.
-func (l *Ledger) Wake() {
-	select {
-	case l.learned <- struct{}{}:
-	default:
-	}
-}
+func (l *Ledger) Wake() { duty.Nudge(l.learned) }
 
 // Promise answers the primary's request for a promise.
 func (l *Ledger) Promise(ctx context.Context, request routing.PromiseRequest) (reply routing.PromiseReply, err error) {

@@ -166,7 +166,7 @@ func (l *Links) follow(ctx context.Context, region config.Region, role role) {
 		view.Epoch = role.epoch
 	}
 	trouble := duty.Trouble{Log: l.Log, Duty: "follow " + region.Name}
-	for pause := tendInterval; ctx.Err() == nil; rest(ctx, pause) {
+	for pause := tendInterval; ctx.Err() == nil; duty.Sleep(ctx, pause) {
 		err := follower.Tend(ctx, view)
 		trouble.Note(ctx, err)
 		if pause = min(2*pause, longestRest); !errors.Is(err, follow.ErrCostly) {
@@ -228,11 +228,4 @@ func (l *Links) bound(ctx context.Context) error {
 		l.survey = survey
 	}
 	return err
-}
-
-func rest(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/region/state"
 )
 
@@ -40,10 +41,7 @@ type proposals struct {
 func (p *proposals) add(r request) *list.Element {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	select {
-	case p.ready <- struct{}{}:
-	default:
-	}
+	duty.Nudge(p.ready)
 	return p.waiting.PushBack(r)
 }
 
@@ -91,7 +89,7 @@ func (n *Notifier) keepProposing(ctx context.Context) {
 		}
 		if err := n.propose(ctx, entry); err != nil {
 			n.cfg.Logger.DebugContext(ctx, "registrations wait for Raft", "error", err)
-			pause(ctx, retryPause)
+			duty.Sleep(ctx, retryPause)
 		}
 		for _, c := range conns {
 			c.proposed.Store(true)
@@ -113,7 +111,7 @@ func (n *Notifier) propose(ctx context.Context, entry []byte) error {
 // keepTouching keeps this node's connected clients, or its SSE streams, from being forgotten.
 func (n *Notifier) keepTouching(ctx context.Context, streams bool) {
 	every := state.TouchEvery(n.cfg.ForgetAfter, streams)
-	for wait := every; pause(ctx, wait); {
+	for wait := every; duty.Sleep(ctx, wait); {
 		wait = every
 		for tokens := range slices.Chunk(n.tokens(streams), touchTokens) {
 			if err := n.propose(ctx, state.Encode(state.Touch{Now: time.Now(), Tokens: tokens})); err != nil {
@@ -135,14 +133,4 @@ func (n *Notifier) tokens(streams bool) []string {
 		}
 	}
 	return tokens
-}
-
-// pause waits, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -84,7 +84,7 @@ func (s *Service) Lead(ctx context.Context) {
 // Changed says that the feed has brought a change of an object; or, with "", that anything may have changed.
 func (s *Service) Changed(id string) {
 	if d := s.desk.Load(); d != nil && (d.wanted.Load() || id == "" || strings.HasPrefix(id, observers.Definitions)) {
-		nudge(d.changed)
+		duty.Nudge(d.changed)
 	}
 }
 
@@ -92,13 +92,6 @@ func (d *desk) urgent() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return len(d.bells) > 0 || d.passing.Load()
-}
-
-func nudge(token chan<- struct{}) {
-	select {
-	case token <- struct{}{}:
-	default:
-	}
 }
 
 // Backlogs returns the observers as they were last counted, if this node leads its region.
@@ -144,8 +137,8 @@ func (d *desk) mark(ctx context.Context, scan bool) error {
 	d.wanted.Store(marked.Wanted)
 	d.ring(marked.Woken...)
 	if d.passing.Store(marked.More); marked.More {
-		nudge(d.awaited)
-		nudge(d.changed)
+		duty.Nudge(d.awaited)
+		duty.Nudge(d.changed)
 	}
 	return nil
 }
@@ -170,14 +163,14 @@ func (d *desk) listen(name string) (news <-chan struct{}, leave func()) {
 		d.bells[name] = b
 	}
 	b.workers++
-	nudge(d.awaited)
+	duty.Nudge(d.awaited)
 	return b.news, func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if b.workers--; b.workers == 0 {
 			delete(d.bells, name)
 		}
-		nudge(b.news)
+		duty.Nudge(b.news)
 	}
 }
 
@@ -186,7 +179,7 @@ func (d *desk) ring(names ...string) {
 	defer d.mu.Unlock()
 	for _, name := range names {
 		if b := d.bells[name]; b != nil {
-			nudge(b.news)
+			duty.Nudge(b.news)
 		}
 	}
 }

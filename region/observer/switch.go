@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/roskva/roskva/failover/routing"
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/wire"
 )
 
@@ -24,9 +25,7 @@ func (d *desk) switchedOn(ctx context.Context, o order, end time.Time) (bool, er
 		return false, unknown(o.Name)
 	}
 	for time.Now().Before(end) {
-		select {
-		case <-time.After(min(time.Until(end), fencedPause)):
-		case <-ctx.Done():
+		if !duty.Sleep(ctx, min(time.Until(end), fencedPause)) {
 			return false, unavailable(wire.CodeUnavailable, "the leader of %s has changed", d.cfg.Node.Home().Name)
 		}
 		if !off() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/region/session/brick"
 )
 
@@ -30,18 +31,9 @@ func (s *Service) persist(ctx context.Context, attempt func() error) error {
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(s.cfg.Node.WriteWait)
 		}
-		if time.Now().After(giveUp) || !sleep(ctx, pause) {
+		if time.Now().After(giveUp) || !duty.Sleep(ctx, pause) {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -87,7 +79,7 @@ func (s *Service) find(ctx context.Context, c call) (held, error) {
 	search := search{Service: s, call: c, began: time.Now()}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		if err = search.step(ctx, err); errors.Is(err, errSearching) {
-			if !sleep(ctx, pause) {
+			if !duty.Sleep(ctx, pause) {
 				return held{}, err
 			}
 		} else if err != nil {

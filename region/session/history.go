@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/wire"
 	"github.com/roskva/roskva/region/session/seal"
 	"github.com/roskva/roskva/region/writer"
@@ -90,7 +91,7 @@ func (s *Service) submit(ctx context.Context, regions bool, changes ...store.Cha
 		case problem.Code == wire.CodeNoSuccessor && request.Regions:
 			request.Regions = false
 		case cutShort:
-		case problem.Code == wire.CodeOutcomeUnknown && request.Regions && sleep(ctx, longestPause):
+		case problem.Code == wire.CodeOutcomeUnknown && request.Regions && duty.Sleep(ctx, longestPause):
 			// The last successor may have been dropped during the wait. The key makes a repeat safe.
 		case problem.Code == wire.CodeOutcomeUnknown:
 			return wire.Problemf(problem.Status, problem.Code, "the primary region did not confirm the session's record; the request can be repeated safely")

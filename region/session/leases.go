@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/region/session/seal"
 	"github.com/roskva/roskva/region/state"
 )
@@ -71,7 +72,7 @@ func (l *leases) commit(ctx context.Context, leases ...state.Lease) error {
 	if !room {
 		return againf("too many sessions wait for the region's Raft group")
 	}
-	nudge(l.urgent)
+	duty.Nudge(l.urgent)
 	select {
 	case <-b.done:
 		if b.err == nil {
@@ -93,14 +94,7 @@ func (l *leases) renew(claims seal.Claims) {
 	if len(l.renewals) < maxBatch {
 		l.renewals[lease.LeaseKey] = lease
 	}
-	nudge(l.due)
-}
-
-func nudge(token chan<- struct{}) {
-	select {
-	case token <- struct{}{}:
-	default:
-	}
+	duty.Nudge(l.due)
 }
 
 func (l *leases) run(ctx context.Context) {
@@ -150,7 +144,7 @@ func (l *leases) flush(ctx context.Context, awaited bool) {
 		for key, lease := range renewals {
 			if _, later := l.renewals[key]; !later && len(l.renewals) < maxBatch {
 				l.renewals[key] = lease
-				nudge(l.due)
+				duty.Nudge(l.due)
 			}
 		}
 	}

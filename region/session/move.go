@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/region/session/brick"
 	"github.com/roskva/roskva/region/session/seal"
 )
@@ -103,7 +104,7 @@ func (s *Service) end(ctx context.Context, claims seal.Claims) error {
 		if err == nil {
 			return s.release(ctx, h.Place, claims)
 		}
-		if !errors.Is(err, errSearching) || !sleep(ctx, pause) {
+		if !errors.Is(err, errSearching) || !duty.Sleep(ctx, pause) {
 			return err
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/roskva/roskva/failover/routing"
 	"github.com/roskva/roskva/internal/await"
 	"github.com/roskva/roskva/internal/config"
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/peer"
 	"github.com/roskva/roskva/internal/wire"
 	"github.com/roskva/roskva/region/auth"
@@ -118,7 +119,7 @@ func (w *world) SessionRecords(_ context.Context, after string, _ int) (page []s
 }
 
 func (w *world) Submit(ctx context.Context, request writer.Request) (_ writer.Result, err error) {
-	if w.delay > 0 && !sleep(ctx, w.delay) {
+	if w.delay > 0 && !duty.Sleep(ctx, w.delay) {
 		return writer.Result{}, ctx.Err()
 	}
 	w.mu.Lock()

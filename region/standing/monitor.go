@@ -169,12 +169,7 @@ func (m *Monitor) Tell(probe routing.Probe) error {
 	return nil
 }
 
-func (m *Monitor) wake() {
-	select {
-	case m.told <- struct{}{}:
-	default:
-	}
-}
+func (m *Monitor) wake() { duty.Nudge(m.told) }
 
 // Table returns the latest table that the node knows, and a context that ends when it learns of a later epoch.
 func (m *Monitor) Table() (routing.Table, context.Context) {

@@ -10,6 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const (
@@ -84,12 +86,7 @@ func Connect(ctx context.Context, dsn string) (*DB, error) {
 }
 
 // Wake says that one of Roskva's own transactions has committed.
-func (db *DB) Wake() {
-	select {
-	case db.woken <- struct{}{}:
-	default:
-	}
-}
+func (db *DB) Wake() { duty.Nudge(db.woken) }
 
 // Woken holds a token after a Wake.
 func (db *DB) Woken() <-chan struct{} { return db.woken }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/pressly/goose/v3"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const (
@@ -57,12 +59,7 @@ func CheckSchema(ctx context.Context, db RowQuerier) (stored int64, err error) {
 
 // WatchSchema returns an error once the schema is one that this program cannot work with, and nil when ctx ends.
 func (db *DB) WatchSchema(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(schemaInterval):
-		}
+	for duty.Sleep(ctx, schemaInterval) {
 		bounded, cancel := context.WithTimeout(ctx, schemaTimeout)
 		stored, err := CheckSchema(bounded, db.Control)
 		cancel()
@@ -75,4 +72,5 @@ func (db *DB) WatchSchema(ctx context.Context) error {
 				"start this node again, and it upgrades the schema", KnownSchema(), stored)
 		}
 	}
+	return nil
 }

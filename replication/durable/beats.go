@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/replication/database"
 )
 
@@ -61,10 +62,8 @@ func (l *Log) Await(ctx context.Context, beat Beat, patience time.Duration) (has
 		if has {
 			return true, nil
 		}
-		select {
-		case <-ctx.Done():
+		if !duty.Sleep(ctx, min(max(time.Since(began)/8, shortestPoll), longestPoll)) {
 			return false, ctx.Err()
-		case <-time.After(min(max(time.Since(began)/8, shortestPoll), longestPoll)):
 		}
 	}
 	return false, nil

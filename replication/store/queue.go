@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 // Bounds of the queue, and of one commit. A commit always takes at least one write, however large.
@@ -41,15 +43,8 @@ func (q *queue) add(w *write) bool {
 	}
 	q.bytes += w.size()
 	q.waiting = append(q.waiting, w)
-	q.signal()
+	duty.Nudge(q.ready)
 	return true
-}
-
-func (q *queue) signal() {
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
 }
 
 // take waits for writes that can share a commit, oldest first. It returns none when ctx ends.
@@ -70,7 +65,7 @@ func (q *queue) take(ctx context.Context) batch {
 			return leaves
 		})
 		if len(q.waiting) > 0 {
-			q.signal()
+			duty.Nudge(q.ready)
 		}
 		q.mu.Unlock()
 		if len(b.writes) > 0 {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/wire"
 )
 
@@ -46,10 +47,7 @@ func (c *comparer) compare(ctx context.Context, wait time.Duration) wire.Compari
 		if ctx.Err() != nil || time.Now().After(giveUp) {
 			return wire.Comparison{Problem: err.Error(), Differences: []wire.Difference{}}
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-		}
+		duty.Sleep(ctx, retryPause)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/replication/feed"
 )
 
@@ -116,9 +117,4 @@ func (d *Database) Wait(ctx context.Context) {
 	}
 }
 
-func (d *Database) wake() {
-	select {
-	case d.commits <- struct{}{}:
-	default:
-	}
-}
+func (d *Database) wake() { duty.Nudge(d.commits) }

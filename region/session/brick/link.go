@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 const (
@@ -66,19 +68,10 @@ func (l *link) send(c call) bool {
 	}
 	l.mu.Unlock()
 	if room {
-		l.signal()
-		nudge(l.busy)
+		duty.Nudge(l.wake)
+		duty.Nudge(l.busy)
 	}
 	return room
-}
-
-func (l *link) signal() { nudge(l.wake) }
-
-func nudge(token chan<- struct{}) {
-	select {
-	case token <- struct{}{}:
-	default:
-	}
 }
 
 // run keeps a connection until ctx ends.

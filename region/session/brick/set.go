@@ -9,11 +9,10 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"time"
-
-	"github.com/roskva/roskva/internal/duty"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/roskva/roskva/internal/duty"
 )
 
 // Protocol names the format of the frames between nodes.
@@ -83,10 +82,8 @@ func (s *Set) Run(ctx context.Context) {
 // watch ticks for as long as calls are in flight.
 func (s *Set) watch(ctx context.Context) {
 	for waiting := true; waiting; {
-		select {
-		case <-ctx.Done():
+		if !duty.Sleep(ctx, timeout/ticksPerTimeout) {
 			return
-		case <-time.After(timeout / ticksPerTimeout):
 		}
 		s.store.size()
 		waiting = false
