@@ -28,6 +28,7 @@ import (
 	"github.com/roskva/roskva/region/auth"
 	"github.com/roskva/roskva/region/durable"
 	"github.com/roskva/roskva/region/keeper"
+	"github.com/roskva/roskva/region/links"
 	"github.com/roskva/roskva/region/notifier"
 	"github.com/roskva/roskva/region/observer"
 	"github.com/roskva/roskva/region/session"
@@ -61,7 +62,7 @@ type Node struct {
 	db              *database.DB
 	group           *raftgroup.Group
 	ledger          *keeper.Ledger
-	links           *keeper.Links
+	links           *links.Tender
 	standing        *standing.Monitor
 	objects         *store.Store
 	writes          *writer.Writer
@@ -107,7 +108,7 @@ func (n *Node) acquire(ctx context.Context) (err error) {
 		return err
 	}
 	n.ledger = keeper.NewLedger(fence.New(n.db), rules.Timing(n.cfg.Failover))
-	n.links = &keeper.Links{Config: n.cfg, DB: n.db, Ledger: n.ledger, Log: n.log}
+	n.links = &links.Tender{Config: n.cfg, DB: n.db, Ledger: n.ledger, Log: n.log}
 	if err := n.links.Check(ctx); err != nil {
 		return err
 	}

@@ -26,6 +26,13 @@ type record struct {
 	rules.Ledger
 }
 
+// DecodeLedger reads a ledger as any region's database holds it. The fence is stored beside it, and so is left zero.
+func DecodeLedger(data json.RawMessage) (rules.Ledger, error) {
+	var stored record
+	err := format.Unmarshal(data, recordFormat, &stored)
+	return stored.Ledger, err
+}
+
 // Ledger is the rules' ledger in the region's database. Every node uses it.
 type Ledger struct {
 	fence   *fence.Fence
@@ -50,13 +57,13 @@ func (l *Ledger) read(ctx context.Context, exact bool) (rules.Reading, error) {
 	if err != nil {
 		return rules.Reading{}, err
 	}
-	var stored record
-	if err := format.Unmarshal(db.Record, recordFormat, &stored); err != nil {
+	stored, err := DecodeLedger(db.Record)
+	if err != nil {
 		return rules.Reading{}, fmt.Errorf("read roskva.ledger: %w", err)
 	}
 	stored.Fence = rules.Fence(db.Deadline)
 	return rules.Reading{
-		Ledger: stored.Ledger, Revision: db.Revision, Now: db.Now, Run: db.Run, Restarted: db.Restarted, Switched: db.Switched, Ours: db.Ours,
+		Ledger: stored, Revision: db.Revision, Now: db.Now, Run: db.Run, Restarted: db.Restarted, Switched: db.Switched, Ours: db.Ours,
 		Progress: routing.Progress{Epoch: db.Epoch, Heartbeat: db.Heartbeat, Mark: db.Mark, Tail: db.Tail, Horizon: db.Horizon, Reach: db.Reach},
 	}, nil
 }
