@@ -6,11 +6,10 @@ import (
 
 	"github.com/roskva/roskva/region/early"
 	"github.com/roskva/roskva/region/state"
-	"github.com/roskva/roskva/replication/store"
 )
 
 // newRelay has the region's nodes told of each commit of objects.
-func (n *Node) newRelay(objects *store.Store) *early.Relay {
+func (n *Node) newRelay() *early.Relay {
 	cfg := early.Config{State: n.state, Peers: n.peers, Log: n.log}
 	cfg.Wake = func() {
 		n.toldOfCommit.Store(time.Now().UnixNano())
@@ -24,7 +23,7 @@ func (n *Node) newRelay(objects *store.Store) *early.Relay {
 		}
 	}
 	relay := early.New(cfg)
-	objects.Committed = func(run string, versions []state.Version) { relay.Tell(state.Early{Run: run, Versions: versions}) }
+	n.objects.Committed = func(run string, versions []state.Version) { relay.Tell(state.Early{Run: run, Versions: versions}) }
 	return relay
 }
 

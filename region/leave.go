@@ -13,9 +13,6 @@ import (
 	"github.com/roskva/roskva/internal/duty"
 	"github.com/roskva/roskva/internal/httpserve"
 	"github.com/roskva/roskva/internal/peer"
-	"github.com/roskva/roskva/internal/wire"
-	"github.com/roskva/roskva/region/notifier"
-	"github.com/roskva/roskva/region/writer"
 )
 
 // pathStaying is on the peer port, and answers with a staying.
@@ -40,11 +37,10 @@ type staying struct {
 type exit struct {
 	*Node
 	stop          <-chan struct{}
-	clients       *notifier.Notifier
 	api, peerPort *httpserve.Server
 }
 
-func (n *Node) newExit(stop <-chan struct{}, clients *notifier.Notifier, public http.Handler, private *http.ServeMux) *exit {
+func (n *Node) newExit(stop <-chan struct{}, public http.Handler, private *http.ServeMux) *exit {
 	peer.Handle(private, pathStaying, func(context.Context, struct{}) (staying, error) {
 		select {
 		case <-stop:
@@ -55,7 +51,7 @@ func (n *Node) newExit(stop <-chan struct{}, clients *notifier.Notifier, public 
 	})
 	abroad := n.gate.Handler(private, "/raft/", routing.PathProbe)
 	return &exit{
-		Node: n, stop: stop, clients: clients,
+		Node: n, stop: stop,
 		api:      httpserve.NewServer(public, n.log).Capped(n.cfg.Admission.Connections + 2*n.cfg.Admission.Requests),
 		peerPort: httpserve.NewServer(n.peers.Guard(abroad), n.log),
 	}
@@ -151,12 +147,4 @@ func withVoter(heirs []string, votes func(name string) bool) []string {
 		return nil
 	}
 	return heirs
-}
-
-// forwarded takes a write from another region. A refusal makes the sender turn to the next node, and keep to that.
-func (n *Node) forwarded(ctx context.Context, request writer.Request) (writer.Reply, error) {
-	if n.standing.Relieved() {
-		return writer.Reply{}, wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "node %s is stopping", n.cfg.Name)
-	}
-	return n.writes.Local(ctx, request)
 }

@@ -3,7 +3,6 @@ package region
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -21,12 +20,11 @@ import (
 	"github.com/roskva/roskva/internal/peer"
 	"github.com/roskva/roskva/internal/raftgroup"
 	"github.com/roskva/roskva/internal/tlsconf"
-	"github.com/roskva/roskva/internal/wire"
 	"github.com/roskva/roskva/region/admin"
 	"github.com/roskva/roskva/region/admission"
-	"github.com/roskva/roskva/region/api"
 	"github.com/roskva/roskva/region/auth"
 	"github.com/roskva/roskva/region/durable"
+	"github.com/roskva/roskva/region/early"
 	"github.com/roskva/roskva/region/keeper"
 	"github.com/roskva/roskva/region/links"
 	"github.com/roskva/roskva/region/notifier"
@@ -51,24 +49,33 @@ type Node struct {
 	peers *peer.Client
 	state *state.State
 	gate  *silence.Gate
-	drawn drawn
-	seals atomic.Pointer[seal.Keys]
-	tls   *tlsconf.Set
 
+	seals        atomic.Pointer[seal.Keys]
 	toldOfCommit atomic.Int64 // when another node last told of one, in Unix nanoseconds
 
+	// Open sets these.
 	public, private net.Listener // private is nil if the node has no peers
+	tls             *tlsconf.Set
 	auth            *auth.Credentials
+	drawn           drawn
 	db              *database.DB
 	group           *raftgroup.Group
 	ledger          *keeper.Ledger
 	links           *links.Tender
 	standing        *standing.Monitor
-	objects         *store.Store
-	writes          *writer.Writer
-	waiter          *durable.Waiter
-	sessions        *session.Service
-	observers       *observer.Service
+
+	// Run sets these, before it starts anything.
+	objects   *store.Store
+	door      *admission.Door
+	admit     switches.Admit
+	writes    *writer.Writer
+	waiter    *durable.Waiter
+	relay     *early.Relay
+	clients   *notifier.Notifier
+	sessions  *session.Service
+	observers *observer.Service
+	operator  *admin.Admin
+	requests  *httpserve.Observer
 }
 
 // Open binds the node's ports, opens its folder and sets up its database. All that can be wrong with the config
@@ -174,79 +181,49 @@ func (n *Node) Run(ctx context.Context, stop <-chan struct{}, library http.Handl
 	defer n.close()
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	n.links.Table = n.standing.Table
-	objects, door := store.New(n.db), admission.NewDoor(n.cfg)
-	usersLedger := keeper.NewLedger(fence.ForUsers(n.db), rules.Timing(n.cfg.Failover))
-	n.waiter = durable.New(durable.Config{Node: n.cfg, DB: n.db, Peers: n.peers, Ledger: usersLedger.Read, Table: n.standing.Table})
-	n.writes = writer.New(n.cfg, objects, door.Writes, n.peers, n.standing, n.waiter)
-	n.objects = objects
-	n.sessions = session.New(session.Config{
-		Node: n.cfg, State: n.state, Proposer: n.group, Standing: n.standing, Objects: objects, Writer: n.writes, Peers: n.peers, Log: n.log,
-		Keys: n.seals.Load,
-	})
-	n.observers = observer.New(observer.Config{
-		Node: n.cfg, Index: observers.NewIndex(n.db), Objects: objects, Writer: n.writes, Peers: n.peers, Table: n.standing.Table, Leader: n.group.Leader, Log: n.log,
-	})
-	admit := switches.Admit{Region: n.cfg.Home().Name, Table: n.table, Holds: n.sessions.Holds}
-	clients := notifier.New(notifier.Config{
-		State: n.state, Proposer: n.group, Auth: n.auth, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
-		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
-		MoveRate: n.cfg.MoveRate, Holds: n.sessions.Holds, Refusal: admit.Refusal, Door: door, FrameBytes: n.cfg.Admission.RequestBytes,
-	})
-	operator := &admin.Admin{Config: n.cfg, DB: n.db, Peers: n.peers, Table: n.standing.Table}
-	requests := httpserve.NewObserver(n.log, "GET /readyz", "GET /v1/primary")
-	public := &api.API{
-		Config: n.cfg, Auth: n.auth, Door: door, Store: objects, Writer: n.writes, Notifier: clients, Standing: n.standing, Admit: admit,
-		Sessions: n.sessions, Observers: n.observers, Admin: operator, Group: n.group, Library: library, Log: n.log,
-		Metrics: n.metrics(requests, clients, door),
-	}
-
-	private := http.NewServeMux()
-	n.group.Mount(private)
-	relay := n.newRelay(objects)
-	relay.Mount(private)
-	operator.Mount(private)
-	n.sessions.Mount(private)
-	n.observers.Mount(private)
-	peer.Handle(private, routing.PathPromise, n.ledger.Promise)
-	n.mountForwarded(private, requests)
-	peer.Handle(private, writer.PathAlive, writer.Alive)
-	peer.Handle(private, durable.PathConfirm, n.waiter.Confirm)
-	peer.Handle(private, routing.PathProbe, func(ctx context.Context, probe routing.Probe) (routing.Health, error) {
-		n.gate.Ask(probe.From, min(probe.Silence, routing.DrillLease))
-		if err := n.gate.Hold(ctx); err != nil {
-			return routing.Health{}, err
-		}
-		err := n.standing.Tell(probe)
-		health := n.standing.Health()
-		health.Clients = clients.Clients()
-		if table, _ := n.standing.Table(); table.Version > 0 && table.Supersedes(probe.Status.Table) {
-			health.Table = &table
-			// A controller that has been replaced may still be asked for DNS, so its refusal comes with the table.
-			if refusal, ok := errors.AsType[*wire.Problem](err); ok && table.Deployment == probe.Status.Deployment {
-				return routing.Health{NodeStatus: routing.NodeStatus{Reason: refusal.Detail}, Table: &table}, nil
-			}
-		}
-		return health, err
-	})
-
-	exit := n.newExit(stop, clients, requests.Observe(public.Handler()), private)
+	n.assemble()
+	exit := n.newExit(stop, n.publicRoutes(library), n.peerRoutes())
 
 	group, ctx := errgroup.WithContext(ctx)
-	go n.cfg.Keyring.Follow(ctx, n.log, func(secrets config.Secrets) { n.useSecrets(secrets); clients.Recheck() })
+	go n.cfg.Keyring.Follow(ctx, n.log, func(secrets config.Secrets) { n.useSecrets(secrets); n.clients.Recheck() })
 	group.Go(func() error { return n.group.Run(ctx) })
-	group.Go(func() error { return objects.Run(ctx) })
+	group.Go(func() error { return n.objects.Run(ctx) })
 	group.Go(func() error { return n.db.WatchSchema(ctx) })
-	group.Go(func() error { relay.Run(ctx); return nil })
+	group.Go(func() error { n.relay.Run(ctx); return nil })
 	group.Go(func() error { n.writes.Run(ctx); return nil })
 	group.Go(func() error { n.tls.Run(ctx); return nil })
 	group.Go(func() error { n.waiter.Run(ctx); return nil })
 	group.Go(func() error { n.sessions.Run(ctx); return nil })
 	group.Go(func() error { return exit.serve(ctx, end) })
-	group.Go(func() error { n.standing.Run(ctx, clients, n.log); return nil })
-	group.Go(func() error { operator.Watch(ctx, n.log, n.standing.SetProblems); return nil })
+	group.Go(func() error { n.standing.Run(ctx, n.clients, n.log); return nil })
+	group.Go(func() error { n.operator.Watch(ctx, n.log, n.standing.SetProblems); return nil })
 	group.Go(func() error { n.group.Lead(ctx, n.lead); return nil })
 	return group.Wait()
+}
+
+// assemble makes the parts that serve requests. It does no I/O, and starts none of them.
+func (n *Node) assemble() {
+	n.links.Table = n.standing.Table
+	n.objects, n.door = store.New(n.db), admission.NewDoor(n.cfg)
+	usersLedger := keeper.NewLedger(fence.ForUsers(n.db), rules.Timing(n.cfg.Failover))
+	n.waiter = durable.New(durable.Config{Node: n.cfg, DB: n.db, Peers: n.peers, Ledger: usersLedger.Read, Table: n.standing.Table})
+	n.writes = writer.New(n.cfg, n.objects, n.door.Writes, n.peers, n.standing, n.waiter)
+	n.sessions = session.New(session.Config{
+		Node: n.cfg, State: n.state, Proposer: n.group, Standing: n.standing, Objects: n.objects, Writer: n.writes, Peers: n.peers, Log: n.log,
+		Keys: n.seals.Load,
+	})
+	n.observers = observer.New(observer.Config{
+		Node: n.cfg, Index: observers.NewIndex(n.db), Objects: n.objects, Writer: n.writes, Peers: n.peers, Table: n.standing.Table, Leader: n.group.Leader, Log: n.log,
+	})
+	n.admit = switches.Admit{Region: n.cfg.Home().Name, Table: n.table, Holds: n.sessions.Holds}
+	n.clients = notifier.New(notifier.Config{
+		State: n.state, Proposer: n.group, Auth: n.auth, Region: n.cfg.Home().Name, Regions: n.standing.URLs, Limits: n.cfg.Limits,
+		Heartbeat: n.cfg.Heartbeat, ForgetAfter: n.cfg.ForgetAfter, StaleAfter: n.cfg.StaleAfter, Logger: n.log,
+		MoveRate: n.cfg.MoveRate, Holds: n.sessions.Holds, Refusal: n.admit.Refusal, Door: n.door, FrameBytes: n.cfg.Admission.RequestBytes,
+	})
+	n.operator = &admin.Admin{Config: n.cfg, DB: n.db, Peers: n.peers, Table: n.standing.Table}
+	n.requests = httpserve.NewObserver(n.log, "GET /readyz", "GET /v1/primary")
+	n.relay = n.newRelay()
 }
 
 // close releases whatever the node has acquired.
