@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -40,7 +39,7 @@ func (d Desk) Resolve(ctx context.Context, order Order) (done wire.Resolved, err
 			continue
 		}
 		resolution := wire.Resolution{ID: id}
-		err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
+		err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: database.BeginPatient}, func(tx pgx.Tx) error {
 			if err := tx.QueryRow(ctx, "SELECT roskva.resolve($1, $2, $3)", id, order.Apply, order.Who).Scan(&resolution.Outcome); err != nil {
 				return err
 			}
@@ -59,9 +58,6 @@ func (d Desk) Resolve(ctx context.Context, order Order) (done wire.Resolved, err
 	}
 	return done, nil
 }
-
-// begin undoes the application's defaults, as the pools do for their sessions.
-const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; " + database.Patient
 
 func allParked(ctx context.Context, conn *pgx.Conn, ids []string) error {
 	if i := slices.IndexFunc(ids, func(id string) bool { return !isID(id) }); i >= 0 {
@@ -83,17 +79,17 @@ func allParked(ctx context.Context, conn *pgx.Conn, ids []string) error {
 }
 
 func explain(id string, err error) *wire.Problem {
-	const fenced, lockNotAvailable, deadlock, notInPrerequisiteState = "25006", "55P03", "40P01", "55000"
 	state := database.SQLState(err)
-	inClass := func(class string) bool { return strings.HasPrefix(state, class) }
+	serversTrouble := database.InClass(err, database.ClassConnection, database.ClassRollback, database.ClassResources,
+		database.ClassOperatorIntervention, database.ClassSystem, database.ClassInternal)
 	switch {
-	case state == fenced:
+	case state == database.ReadOnlySQLTransaction:
 		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeNoPrimary, "%s stays parked: the primary admits no writes now; dnsctl status says why", id)
-	case state == lockNotAvailable || state == deadlock:
+	case state == database.LockNotAvailable || state == database.DeadlockDetected:
 		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%s stays parked: another transaction holds what it needs; try again", id)
-	case state == notInPrerequisiteState:
+	case state == database.ObjectNotInPrerequisiteState:
 		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%s cannot be resolved: %v", id, database.Explain(err))
-	case state != "" && !slices.ContainsFunc([]string{"08", "40", "53", "57", "58", "XX"}, inClass): // Those are troubles of the server's.
+	case state != "" && !serversTrouble:
 		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
 			"%s stays parked, and nothing of it is written: %v. Mend that and apply it again, or discard it", id, database.Explain(err))
 	}

@@ -33,6 +33,9 @@ const sessionSettings = `SELECT set_config('default_transaction_isolation', 'rea
 const Patient = `SELECT set_config('statement_timeout', '0', true), set_config('idle_in_transaction_session_timeout', '2min', true),
 	set_config('jit', 'off', true),	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)`
 
+// BeginPatient begins such a transaction, at the isolation level that Roskva's SQL needs.
+const BeginPatient = "BEGIN ISOLATION LEVEL READ COMMITTED; " + Patient
+
 // DB is a region's database.
 type DB struct {
 	// Users serves requests.
@@ -122,33 +125,6 @@ func (db *DB) Dedicated(ctx context.Context) (*pgx.Conn, error) {
 		return nil, err
 	}
 	return pgx.ConnectConfig(ctx, cfg.ConnConfig)
-}
-
-// SQLState returns the code of the PostgreSQL error in err's chain, or "".
-func SQLState(err error) string {
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return pgErr.Code
-	}
-	return ""
-}
-
-// Explain turns a refusal by the database into its message and its hint, and leaves other errors as they are.
-func Explain(err error) error {
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return explained{pgErr}
-	}
-	return err
-}
-
-type explained struct{ cause *pgconn.PgError }
-
-func (e explained) Unwrap() error { return e.cause }
-
-func (e explained) Error() string {
-	if e.cause.Hint == "" {
-		return e.cause.Message
-	}
-	return e.cause.Message + ". " + e.cause.Hint
 }
 
 func parse(dsn string) (*pgxpool.Config, error) {

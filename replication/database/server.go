@@ -47,10 +47,9 @@ func Inspect(ctx context.Context, dsn string) (Server, error) {
 }
 
 func inspect(ctx context.Context, cfg *pgx.ConnConfig) (Server, error) {
-	const cannotConnectNow = "57P03"
 	conn, err := backoff.Retry(ctx, func() (*pgx.Conn, error) {
 		conn, err := pgx.ConnectConfig(ctx, cfg)
-		if err != nil && SQLState(err) != cannotConnectNow {
+		if err != nil && SQLState(err) != CannotConnectNow {
 			err = backoff.Permanent(err)
 		}
 		return conn, err

@@ -42,9 +42,8 @@ type RowQuerier interface {
 // CheckSchema returns the version of a database's schema, or 0 if it has none. The error is a NewerSchema if this
 // program cannot work with it: if it is newer, unless its last migration says that this program may.
 func CheckSchema(ctx context.Context, db RowQuerier) (stored int64, err error) {
-	const noTable = "42P01"
 	err = db.QueryRow(ctx, "SELECT coalesce(max(version_id), 0) FROM roskva.migrations").Scan(&stored)
-	if SQLState(err) == noTable {
+	if SQLState(err) == UndefinedTable {
 		return 0, nil
 	} else if err != nil || stored <= KnownSchema() {
 		return stored, err

@@ -24,8 +24,7 @@ func (r *report) sequences(ctx context.Context, db *database.DB) error {
 			"the sequence %s has %d value(s) left, and each hard failover skips %d", name, remaining, min(gap, remaining/2))
 		return nil
 	})
-	const lockNotAvailable, insufficientPrivilege = "55P03", "42501"
-	if state := database.SQLState(err); state == lockNotAvailable || state == insufficientPrivilege {
+	if state := database.SQLState(err); state == database.LockNotAvailable || state == database.InsufficientPrivilege {
 		r.warn("sequences", "Roskva's role needs SELECT and UPDATE on each. If a migration is under way, check again after it.",
 			"the sequences of replicated tables cannot be read: %v", database.Explain(err))
 		return nil

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
-
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/roskva/roskva/replication/database"
@@ -122,9 +121,8 @@ func (f *Fence) BeginEpoch(ctx context.Context, revision, run, epoch int64, whol
 // Seal is a Store for a fence that admits no more writes. It first waits for those that are open, for at most patience, and
 // logs a heartbeat that bears the new revision. Whoever has that has all of the epoch.
 func (f *Fence) Seal(ctx context.Context, revision, run int64, record json.RawMessage, patience time.Duration) error {
-	const serializationFailure = "40001"
 	_, err := f.pool.Exec(ctx, "SELECT roskva.seal($1, $2, $3, $4)", revision, run, record, max(1, patience.Milliseconds()))
-	if database.SQLState(err) == serializationFailure {
+	if database.SQLState(err) == database.SerializationFailure {
 		return ErrChanged
 	}
 	return database.Explain(err)

@@ -201,7 +201,6 @@ func (f *Follower) lookThere(ctx context.Context) (there link.End, err error) {
 	if err == nil {
 		there, err = link.ReadEnd(ctx, f.remote, f.Number)
 	}
-	const noSchema, noFunction = "3F000", "42883"
 	switch state := database.SQLState(err); {
 	case err == nil:
 		return there, nil
@@ -213,7 +212,7 @@ func (f *Follower) lookThere(ctx context.Context) (there link.End, err error) {
 		return there, waiting(Schema, false, "in the database of %s, %v in this region", f.Peer.Name, err)
 	case database.Untrusted(err):
 		return there, waiting(Setup, false, "the certificate of the database of %s is not trusted; check the host and sslrootcert of its `database` in `regions`: %v", f.Peer.Name, err)
-	case state == noSchema || state == noFunction || errors.Is(err, pgx.ErrNoRows):
+	case state == database.InvalidSchemaName || state == database.UndefinedFunction || errors.Is(err, pgx.ErrNoRows):
 		return there, waiting(Setup, false, "no node of %s has run on its database yet", f.Peer.Name)
 	}
 	return there, waiting(Unreachable, false, "the database of %s does not answer: %v", f.Peer.Name, err)

@@ -3,7 +3,6 @@ package follow
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/roskva/roskva/replication/database"
 	"github.com/roskva/roskva/replication/resync"
@@ -89,11 +88,10 @@ func (f *Follower) resync(ctx context.Context, view View, why string) error {
 		f.report(State{Cause: Resync, Blocked: true, Reason: "it is copying the data of " + f.Peer.Name, Resync: &progress})
 	})
 	if err != nil {
-		const lostWrites = "RK001"
-		cause, state := Resync, database.SQLState(err)
-		if state == lostWrites {
+		cause := Resync
+		if database.SQLState(err) == database.LostWrites {
 			cause = Rewound
-		} else if errors.Is(err, resync.ErrUnlike) || strings.HasPrefix(state, "22") || strings.HasPrefix(state, "23") || strings.HasPrefix(state, "42") {
+		} else if errors.Is(err, resync.ErrUnlike) || database.Mismatch(err) {
 			cause = Schema
 		}
 		return failed(cause, true, "it cannot take the data of %s: %v", f.Peer.Name, database.Explain(err))

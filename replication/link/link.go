@@ -100,15 +100,14 @@ func (l *Links) Bound(ctx context.Context, members, needed []int, most int) (dro
 
 // remedied adds what PostgreSQL's own message leaves out.
 func remedied(err error) error {
-	const configurationLimitExceeded, insufficientPrivilege = "53400", "42501"
 	switch state := database.SQLState(err); {
-	case state == configurationLimitExceeded:
+	case state == database.ConfigurationLimitExceeded:
 		return fmt.Errorf("%w; raise max_replication_slots there, and restart PostgreSQL", err)
 	case strings.Contains(err.Error(), "max_wal_senders"):
 		return fmt.Errorf("%w; raise that, and restart PostgreSQL", err)
 	case strings.Contains(err.Error(), "certificate verify failed") || strings.Contains(err.Error(), "root certificate"):
 		return fmt.Errorf("%w; this region's PostgreSQL server reads that DSN, so its sslrootcert must be a file on that server, with the CA of the other's certificate", err)
-	case state == insufficientPrivilege:
+	case state == database.InsufficientPrivilege:
 		return fmt.Errorf("%w; docs/replication.md lists the rights that links need, which take no restart", err)
 	}
 	return err

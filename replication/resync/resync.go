@@ -119,8 +119,7 @@ func (r *run) lockSource(ctx context.Context, primary *pgx.Conn) (lock string, e
 		if _, err = r.source.Exec(ctx, "SET LOCAL lock_timeout = '250ms'; "+lock+"; SELECT roskva.pin(true)"); err == nil {
 			return lock, nil
 		}
-		const lockNotAvailable = "55P03"
-		if r.source.Rollback(ctx) != nil || database.SQLState(err) != lockNotAvailable || try == lockTries {
+		if r.source.Rollback(ctx) != nil || database.SQLState(err) != database.LockNotAvailable || try == lockTries {
 			return "", err
 		}
 		time.Sleep(lockPause)
@@ -174,7 +173,7 @@ func (r *run) exec(ctx context.Context, sql string, args ...any) error {
 
 // transact runs a transaction in the local database.
 func (r *run) transact(ctx context.Context, work func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, r.local, pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED; " + database.Patient}, work)
+	return pgx.BeginTxFunc(ctx, r.local, pgx.TxOptions{BeginQuery: database.BeginPatient}, work)
 }
 
 func bounded(ctx context.Context, step func(context.Context) error) error {

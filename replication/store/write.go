@@ -138,7 +138,6 @@ type news struct {
 
 // commit writes the batch in one statement, so that a node that freezes holds no lock.
 func (s *Store) commit(ctx context.Context, b batch, made *news) error {
-	const readOnly, uniqueViolation = "25006", "23505"
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	conn, err := s.db.Users.Acquire(ctx)
@@ -162,7 +161,7 @@ func (s *Store) commit(ctx context.Context, b batch, made *news) error {
 			}
 			return nil
 		})
-		if database.SQLState(err) != uniqueViolation {
+		if database.SQLState(err) != database.UniqueViolation {
 			break
 		}
 	}
@@ -171,7 +170,7 @@ func (s *Store) commit(ctx context.Context, b batch, made *news) error {
 	case err == nil:
 		s.db.Wake()
 		return nil
-	case refused && pgErr.Code == readOnly:
+	case refused && pgErr.Code == database.ReadOnlySQLTransaction:
 		return ErrFenced
 	case refused && pgErr.SeverityUnlocalized == "ERROR", pgconn.SafeToRetry(err):
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -56,8 +55,8 @@ func Rebase(ctx context.Context, db *database.DB, primary *pgx.Conn, epoch int64
 		_, err = tx.Exec(ctx, "SELECT roskva.catch_up($1, $2, $3::text::roskva.transaction[])", epoch, cut, missing)
 		return err
 	})
-	// These classes say that the data or the tables are not as the log has them.
-	if state := database.SQLState(err); state == "55000" || strings.HasPrefix(state, "22") || strings.HasPrefix(state, "23") || strings.HasPrefix(state, "42") {
+	// The data or the tables are not as the log has them.
+	if database.SQLState(err) == database.ObjectNotInPrerequisiteState || database.Mismatch(err) {
 		return fmt.Errorf("%w: %w", ErrResync, err)
 	}
 	return err

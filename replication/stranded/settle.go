@@ -15,7 +15,6 @@ const (
 	pruneChunk = 5000
 	// stepTimeout ends a call on a connection that has silently died.
 	stepTimeout = 10 * time.Minute
-	begin       = "BEGIN ISOLATION LEVEL READ COMMITTED; " + database.Patient
 )
 
 // Policy says which stranded transactions may be replayed.
@@ -62,7 +61,7 @@ func Prune(ctx context.Context, db *database.DB) error {
 func step[T any](ctx context.Context, db *database.DB, result *T, sql string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	return pgx.BeginTxFunc(ctx, db.Users, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
+	return pgx.BeginTxFunc(ctx, db.Users, pgx.TxOptions{BeginQuery: database.BeginPatient}, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, sql, args...).Scan(result)
 	})
 }

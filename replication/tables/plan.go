@@ -14,8 +14,6 @@ import (
 	"github.com/roskva/roskva/replication/database"
 )
 
-const undefinedTable = "42P01"
-
 // Step is what a job is to do with one table in one database.
 type Step struct {
 	wire.Table
@@ -77,7 +75,7 @@ func planEach(ctx context.Context, conn *pgx.Conn, job Job) ([]Step, error) {
 			Scan(&s.Table.Table, &s.Templates, &s.Replicated, &s.Name, &s.Columns, &s.Key, &s.tied)
 		switch {
 		case err == nil:
-		case job.All && aboutTable(err) || job.SkipMissing && database.SQLState(err) == undefinedTable:
+		case job.All && aboutTable(err) || job.SkipMissing && database.SQLState(err) == database.UndefinedTable:
 			s.Table = wire.Table{Table: name, Outcome: wire.OutcomeSkipped, Reason: database.Explain(err).Error()}
 		default:
 			return nil, refusal(name, err)
@@ -89,13 +87,11 @@ func planEach(ctx context.Context, conn *pgx.Conn, job Job) ([]Step, error) {
 
 // aboutTable says whether err is of the classes for bad names, rights and data.
 func aboutTable(err error) bool {
-	state := database.SQLState(err)
-	return strings.HasPrefix(state, "42") || strings.HasPrefix(state, "22")
+	return database.InClass(err, database.ClassSyntaxOrAccess, database.ClassData)
 }
 
 func refusal(table string, err error) error {
-	const notInPrerequisiteState = "55000"
-	if aboutTable(err) || database.SQLState(err) == notInPrerequisiteState {
+	if aboutTable(err) || database.SQLState(err) == database.ObjectNotInPrerequisiteState {
 		return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%v", database.Explain(err))
 	}
 	return fmt.Errorf("look at the table %q: %w", table, database.Explain(err))

@@ -15,7 +15,6 @@ const (
 	connectTimeout = 5 * time.Second
 	// statementTimeout ends the wait for a database that has gone silent. The other one ends an idle snapshot as soon.
 	statementTimeout = time.Minute
-	raised           = "P0001"
 )
 
 // side is one of the two databases.
@@ -82,7 +81,7 @@ func (s *side) exec(ctx context.Context, sql string) error {
 }
 
 func (s *side) explain(err error) error {
-	if err == nil || database.SQLState(err) == raised {
+	if err == nil || database.SQLState(err) == database.RaiseException {
 		return database.Explain(err)
 	}
 	return fmt.Errorf("read %s: %w", s.name, database.Explain(err))
