@@ -59,10 +59,7 @@ func (a *API) runJob(w http.ResponseWriter, r request, job tables.Job) error {
 		return badRequest("%v", err)
 	}
 	done, err := a.Admin.Tables(r.Context(), job)
-	if err == nil {
-		wire.WriteJSON(w, http.StatusOK, wire.Tracked{Tables: done})
-	}
-	return err
+	return answer(w, wire.Tracked{Tables: done}, err)
 }
 
 func (a *API) doctor(w http.ResponseWriter, r request) error {
@@ -79,8 +76,5 @@ func (a *API) verify(w http.ResponseWriter, r request) error {
 		return err
 	}
 	found, err := a.Admin.Verify(r.Context(), time.Duration(wait)*time.Millisecond)
-	if err == nil {
-		wire.WriteJSON(w, http.StatusOK, found)
-	}
-	return err
+	return answer(w, found, err)
 }

@@ -195,6 +195,14 @@ func (a *API) library(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// answer writes the result of a call that has succeeded.
+func answer[Reply any](w http.ResponseWriter, reply Reply, err error) error {
+	if err == nil {
+		wire.WriteJSON(w, http.StatusOK, reply)
+	}
+	return err
+}
+
 func badRequest(format string, args ...any) error {
 	return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, format, args...)
 }

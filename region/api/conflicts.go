@@ -23,10 +23,7 @@ func (a *API) listConflicts(w http.ResponseWriter, r request) error {
 		}
 	}
 	list, err := a.Admin.Conflicts(r.Context(), page)
-	if err == nil {
-		wire.WriteJSON(w, http.StatusOK, list)
-	}
-	return err
+	return answer(w, list, err)
 }
 
 func (a *API) showConflict(w http.ResponseWriter, r request) error {
@@ -39,10 +36,7 @@ func (a *API) showConflict(w http.ResponseWriter, r request) error {
 		return err
 	}
 	detail, err := a.Admin.Conflict(r.Context(), conflicts.Part{ID: strings.TrimPrefix(r.URL.Path, conflictPath), After: int(after), Limit: int(limit)})
-	if err == nil {
-		wire.WriteJSON(w, http.StatusOK, detail)
-	}
-	return err
+	return answer(w, detail, err)
 }
 
 func (a *API) applyConflicts(w http.ResponseWriter, r request) error { return a.resolve(w, r, true) }
@@ -67,8 +61,5 @@ func (a *API) resolve(w http.ResponseWriter, r request, apply bool) error {
 		}
 	}
 	done, err := a.Admin.Resolve(r.Context(), conflicts.Order{IDs: body.IDs, Apply: apply, Who: who})
-	if err == nil {
-		wire.WriteJSON(w, http.StatusOK, done)
-	}
-	return err
+	return answer(w, done, err)
 }

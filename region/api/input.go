@@ -62,6 +62,14 @@ func (a *API) decode(w http.ResponseWriter, r request, into any) error {
 	return decodeJSON(data, into)
 }
 
+// decodeOptional is decode for a body whose fields all have defaults.
+func (a *API) decodeOptional(w http.ResponseWriter, r request, into any) error {
+	if r.ContentLength == 0 {
+		return nil
+	}
+	return a.decode(w, r, into)
+}
+
 func decodeJSON(data []byte, into any) error {
 	// The decoder would turn such bytes into U+FFFD, and so name another object.
 	if !utf8.Valid(data) {

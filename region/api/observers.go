@@ -34,22 +34,6 @@ func (a *API) working(next observerHandler) httpserve.Handler {
 	})
 }
 
-// answer writes the result of a call that has succeeded.
-func answer[Reply any](w http.ResponseWriter, reply Reply, err error) error {
-	if err == nil {
-		wire.WriteJSON(w, http.StatusOK, reply)
-	}
-	return err
-}
-
-// decodeOptional is decode for a body whose fields all have defaults.
-func (a *API) decodeOptional(w http.ResponseWriter, r request, into any) error {
-	if r.ContentLength == 0 {
-		return nil
-	}
-	return a.decode(w, r, into)
-}
-
 func (a *API) listObservers(w http.ResponseWriter, r request) error {
 	all, err := a.Observers.List(r.Context())
 	return answer(w, wire.Observers{Observers: all}, err)
