@@ -55,7 +55,7 @@ func (n *Node) keepPulse(ctx context.Context, pulse func(context.Context) error)
 	duty.Every(ctx, n.log, "keep a pulse", standing.PulseInterval(n.cfg), n.cfg.Failover.DownAfter, pulse)
 }
 
-// leadRegion does the duties that a region has once, until ctx ends.
+// leadRegion does the duties that a region has once, until ctx ends. The node that does them is called the region's leader.
 func (n *Node) leadRegion(ctx context.Context, log *feed.Feed) {
 	n.log.Info("leading the region")
 	prune := func(ctx context.Context) error {

@@ -22,7 +22,7 @@ const (
 	maxSteps = 8
 )
 
-// Keeper carries out what rules.Keeper decides. The region's Raft leader runs it.
+// Keeper carries out what rules.Keeper decides. The region's leader runs it.
 type Keeper struct {
 	Config config.Node
 	Ledger *Ledger

@@ -23,7 +23,7 @@ func Load() metric.Table[Parts] {
 	return metric.Table[Parts]{
 		metric.Gauge("roskva_connections", "Open WebSockets and streams.", func(p Parts) int { return p.Notifier.Clients() }),
 		metric.Gauge("roskva_connections_limit", "The setting admission.connections.", func(p Parts) int { return p.Config.Admission.Connections }),
-		metric.Gauge("roskva_clients", "Clients that the region remembers, connected or not.", func(p Parts) int {
+		metric.Gauge("roskva_clients", "Clients that the node's cell remembers, connected or not.", func(p Parts) int {
 			clients, _ := p.State.Size()
 			return clients
 		}),
@@ -33,7 +33,7 @@ func Load() metric.Table[Parts] {
 		}),
 		metric.Counters("roskva_signals_total", "Changes that the node's connections have taken up. Changes that were merged count as one.",
 			func(p Parts, emit metric.Emit) { emit(float64(p.State.Signals())) }),
-		metric.Gauge("roskva_sessions", "Sessions that are open in the node's region.", func(p Parts) int { return p.Sessions.Count() }),
+		metric.Gauge("roskva_sessions", "Sessions that are open in the node's cell.", func(p Parts) int { return p.Sessions.Count() }),
 		metric.Gauge("roskva_session_bytes", "Memory that sessions take on the node.", func(p Parts) int { return p.Sessions.Bytes() }),
 		metric.Gauge("roskva_session_limit_bytes", "The setting sessions.memory_bytes.", func(p Parts) int { return p.Config.Sessions.MemoryBytes }),
 		metric.Gauge("roskva_requests_in_flight", "Users' requests that have been let in and not yet answered.", func(p Parts) int {

@@ -24,7 +24,7 @@ func Standing() metric.Table[standing.Vitals] {
 		metric.Flag("roskva_fence_open", "Whether the node's region admits writes.", func(v vitals) bool { return v.Writable }),
 		metric.Gauge("roskva_regions", "Regions in the routing table.", func(v vitals) int { return len(v.Table.Regions) }),
 		metric.Gauge("roskva_successors", "Regions that may take over.", func(v vitals) int { return len(v.Table.Successors) }),
-		metric.Gauges("roskva_unsettled_transactions", "On the leader: stranded transactions that the region holds, and has no outcome of yet.",
+		metric.Gauges("roskva_unsettled_transactions", "On the region's leader: stranded transactions that the region holds, and has no outcome of yet.",
 			func(v vitals, emit metric.Emit) {
 				if v.Leader {
 					emit(float64(v.Unsettled))

@@ -1,4 +1,4 @@
-// Package pump is the work of a region's Raft leader: it carries versions from the database into the Raft state,
+// Package pump is the work of a cell's Raft leader: it carries versions from the database into the Raft state,
 // and forgets clients that have stayed away.
 package pump
 

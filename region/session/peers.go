@@ -23,7 +23,7 @@ const (
 	pathCall = "/sessions/call/1"
 )
 
-// passTimeout is how long one node of another region has to answer, before the next is asked. Every call may be repeated.
+// passTimeout is how long one node of another cell has to answer, before the next is asked. Every call may be repeated.
 const passTimeout = 1500 * time.Millisecond
 
 // outcomes lists what a reply's first byte stands for. Any other error is sent as a problem.

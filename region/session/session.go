@@ -76,7 +76,7 @@ type Service struct {
 	started time.Time
 	bricks  *brick.Set
 	leases  *leases
-	turn    atomic.Int64 // picks the node of another region that calls go to; it moves on when that one fails
+	turn    atomic.Int64 // picks the node of another cell that calls go to; it moves on when that one fails
 }
 
 // New returns a service, which works once Run runs.
@@ -132,7 +132,7 @@ func (s *Service) grant(h held, who auth.Identity, err error) (Grant, error) {
 	return Grant{held: h, keys: s.cfg.Keys(), subject: who.Subject()}, nil
 }
 
-// Open starts a session in this region. The state is JSON, which the service keeps and never changes.
+// Open starts a session in this cell. The state is JSON, which the service keeps and never changes.
 func (s *Service) Open(ctx context.Context, who auth.Identity, state []byte, ttl time.Duration) (Grant, error) {
 	ctx, cancel := s.bound(ctx)
 	defer cancel()

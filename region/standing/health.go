@@ -19,7 +19,7 @@ func (m *Monitor) age(heartbeat time.Time) time.Duration {
 	return max(0, m.now().Sub(heartbeat))
 }
 
-// PulseInterval is how often a region's leader commits a probe or a heartbeat.
+// PulseInterval is how often a cell's leader commits a probe or a heartbeat.
 func PulseInterval(cfg config.Node) time.Duration {
 	return min(cfg.StaleAfter, cfg.Failover.DownAfter, cfg.Failover.Lease) / 8
 }

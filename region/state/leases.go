@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// LeaseKey names a session in one life of the region.
+// LeaseKey names a session in one life of the cell.
 type LeaseKey struct {
 	ID   [16]byte
 	Life uint64
 }
 
-// Lease says that a session is open in this region, or that it no longer is. As a command it opens, renews or closes
+// Lease says that a session is open in this cell, or that it no longer is. As a command it opens, renews or closes
 // one: a later generation wins, and within a generation a close does, so the order of commands does not matter.
 type Lease struct {
 	LeaseKey
@@ -151,7 +151,7 @@ func (s *State) Lease(key LeaseKey) (Lease, bool) {
 	return Lease{}, false
 }
 
-// Sessions counts the open leases of one life of the region.
+// Sessions counts the open leases of one life of the cell.
 func (s *State) Sessions(life uint64) int {
 	s.leases.mu.RLock()
 	defer s.leases.mu.RUnlock()

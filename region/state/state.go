@@ -1,4 +1,4 @@
-// Package state is a region's Raft state machine: clients, their registrations, the version of each registered
+// Package state is a cell's Raft state machine: clients, their registrations, the version of each registered
 // object, the feed's position, and the leases of sessions. It does no I/O and reads no clock, so every member comes
 // to the same state.
 //
@@ -150,6 +150,7 @@ func (s *State) Pending(limit int) []string {
 // Work delivers a token when an object has begun to await its first read. It is for one receiver, the leader's pump.
 func (s *State) Work() <-chan struct{} { return s.work }
 
+// signal is duty.Nudge, whose package reads the clock.
 func signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -12,7 +12,7 @@ const pruneChunk = 20_000
 // Pulse commits a heartbeat if this region admits writes, and else a probe.
 func (f *Feed) Pulse(ctx context.Context) error {
 	if _, err := f.db.Vital.Exec(ctx, "SELECT roskva.pulse()"); err != nil {
-		return fmt.Errorf("commit a probe: %w", err)
+		return fmt.Errorf("commit a pulse: %w", err)
 	}
 	f.db.Wake()
 	return nil

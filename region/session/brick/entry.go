@@ -1,4 +1,4 @@
-// Package brick keeps the states of a region's sessions in the memory of its nodes. Each node has one Store, the brick,
+// Package brick keeps the states of a cell's sessions in the memory of its nodes. Each node has one store, the brick,
 // and a Set through which it writes to and reads from all of them.
 package brick
 
@@ -13,7 +13,7 @@ import (
 	"github.com/roskva/roskva/internal/config"
 )
 
-// Key names a session in one life of the region.
+// Key names a session in one life of the cell.
 type Key struct {
 	ID   [16]byte
 	Life uint64

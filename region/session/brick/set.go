@@ -18,9 +18,9 @@ import (
 // Protocol names the format of the frames between nodes.
 const Protocol = "roskva-bricks/1"
 
-// Config describes a region's bricks.
+// Config describes a cell's bricks.
 type Config struct {
-	// Names are the region's nodes, and Self is this one.
+	// Names are the cell's nodes, and Self is this one.
 	Names []string
 	Self  string
 	// Dial opens a connection that the named node passes to Serve.
@@ -115,7 +115,7 @@ func (s *Set) Serve(ctx context.Context, conn net.Conn) {
 // Bytes returns how much of its bound this node's brick uses.
 func (s *Set) Bytes() int { return s.store.size() }
 
-// ForgetBefore frees what this node's brick holds of the region's earlier lives.
+// ForgetBefore frees what this node's brick holds of the cell's earlier lives.
 func (s *Set) ForgetBefore(life uint64) { s.store.forgetBefore(life) }
 
 // Leave copies all that this node's brick holds to the others, for a node that is about to stop. A brick that has a
