@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// PathStatus, on a controller or a node, answers a GET with a Status.
+// PathStatus answers a GET with a Status, on controllers and on nodes.
 const PathStatus = "/v1/status"
 
 // Status is the table together with what probes have last found.
