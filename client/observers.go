@@ -81,7 +81,7 @@ func (c *Client) askObserver(ctx context.Context, method, name, action string, b
 // that would be another route.
 func observerRequest(method, name, action string, body any) (r request, err error) {
 	if name == "" {
-		return r, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "the observer's name is empty; give one")
+		return r, wire.BadRequestf("the observer's name is empty; give one")
 	}
 	if r.path = "/v1/observers/" + segment(name) + action; body != nil {
 		r, err = post(r.path, body)

@@ -82,7 +82,7 @@ func (n *Node) probed(ctx context.Context, probe routing.Probe) (routing.Health,
 // forwarded takes a write from another region. A refusal makes the sender turn to the next node, and keep to that.
 func (n *Node) forwarded(ctx context.Context, request writer.Request) (writer.Reply, error) {
 	if n.standing.Relieved() {
-		return writer.Reply{}, wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "node %s is stopping", n.cfg.Name)
+		return writer.Reply{}, wire.Unavailablef("node %s is stopping", n.cfg.Name)
 	}
 	return n.writes.Local(ctx, request)
 }

@@ -94,7 +94,7 @@ func (a *Admin) survey(ctx context.Context, job tables.Job, regions []string, pr
 	}
 	for _, name := range job.Tables {
 		if missing[name] != "" {
-			return s, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%s", missing[name])
+			return s, wire.BadRequestf("%s", missing[name])
 		}
 	}
 	return s, nil

@@ -56,7 +56,7 @@ func (a *API) runJob(w http.ResponseWriter, r request, job tables.Job) error {
 		return err
 	}
 	if err := job.Check(); err != nil {
-		return badRequest("%v", err)
+		return wire.BadRequestf("%v", err)
 	}
 	done, err := a.Admin.Tables(r.Context(), job)
 	return answer(w, wire.Tracked{Tables: done}, err)

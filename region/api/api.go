@@ -134,7 +134,7 @@ func (a *API) serving(next func(http.ResponseWriter, request) error) httpserve.H
 		}
 		query, err := url.ParseQuery(r.URL.RawQuery)
 		if err != nil {
-			return badRequest("the query string is malformed: %v", err)
+			return wire.BadRequestf("the query string is malformed: %v", err)
 		}
 		if target := a.elsewhere(r); target != "" && !a.stays(r, who) {
 			return a.redirect(w, r, target)
@@ -162,7 +162,7 @@ func (a *API) elsewhere(r *http.Request) string {
 func (a *API) redirect(w http.ResponseWriter, r *http.Request, target string) error {
 	query, home := r.URL.Query(), a.Config.Home().Name
 	if query.Has(viaParam) {
-		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
+		return wire.Unavailablef(
 			"region %q sent this request to %s, which does not serve either; the primary is moving, so try again", query.Get(viaParam), home)
 	}
 	query.Set(viaParam, home)
@@ -201,8 +201,4 @@ func answer[Reply any](w http.ResponseWriter, reply Reply, err error) error {
 		wire.WriteJSON(w, http.StatusOK, reply)
 	}
 	return err
-}
-
-func badRequest(format string, args ...any) error {
-	return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, format, args...)
 }

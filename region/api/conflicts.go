@@ -19,7 +19,7 @@ func (a *API) listConflicts(w http.ResponseWriter, r request) error {
 	page := conflicts.Page{After: r.query.Get("after"), Limit: int(limit)}
 	if r.query.Has("all") {
 		if page.All, err = strconv.ParseBool(r.query.Get("all")); err != nil {
-			return badRequest("all is %q; it must be true or false", r.query.Get("all"))
+			return wire.BadRequestf("all is %q; it must be true or false", r.query.Get("all"))
 		}
 	}
 	list, err := a.Admin.Conflicts(r.Context(), page)
@@ -49,7 +49,7 @@ func (a *API) resolve(w http.ResponseWriter, r request, apply bool) error {
 		return err
 	}
 	if len(body.IDs) == 0 {
-		return badRequest(`the body names no conflict; send {"ids": ["ID", …]}`)
+		return wire.BadRequestf(`the body names no conflict; send {"ids": ["ID", …]}`)
 	} else if len(body.IDs) > conflicts.MaxPage {
 		return tooLarge("the request has %d ids; the limit is %d", len(body.IDs), conflicts.MaxPage)
 	}

@@ -9,7 +9,7 @@ import (
 func (a *API) ready(w http.ResponseWriter, _ *http.Request) error {
 	health := a.Standing.Health()
 	if !health.Ready {
-		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "node %s is not ready: %s", health.Name, health.Reason)
+		return wire.Unavailablef("node %s is not ready: %s", health.Name, health.Reason)
 	}
 	wire.WriteJSON(w, http.StatusOK, health.NodeStatus)
 	return nil
@@ -29,7 +29,7 @@ func (a *API) primary(w http.ResponseWriter, _ *http.Request) error {
 func (a *API) status(w http.ResponseWriter, _ request) error {
 	status := a.Standing.Status(a.Notifier.Clients())
 	if status.Epoch == 0 {
-		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "no controller has told this node of a routing table yet")
+		return wire.Unavailablef("no controller has told this node of a routing table yet")
 	}
 	wire.WriteJSON(w, http.StatusOK, status)
 	return nil

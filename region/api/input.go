@@ -23,7 +23,7 @@ func (r request) body(w http.ResponseWriter, setting string, limit int) ([]byte,
 			return data, err
 		}
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
-			return nil, badRequest("the body could not be read to its end: %v", err)
+			return nil, wire.BadRequestf("the body could not be read to its end: %v", err)
 		}
 	}
 	return nil, tooLarge("the body is past the limit (%s) of %d bytes", setting, limit)
@@ -73,15 +73,15 @@ func (a *API) decodeOptional(w http.ResponseWriter, r request, into any) error {
 func decodeJSON(data []byte, into any) error {
 	// The decoder would turn such bytes into U+FFFD, and so name another object.
 	if !utf8.Valid(data) {
-		return badRequest("the body is not UTF-8")
+		return wire.BadRequestf("the body is not UTF-8")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\uFEFF"))))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(into); err != nil {
-		return badRequest("the body is not the JSON that this route takes: %v", err)
+		return wire.BadRequestf("the body is not the JSON that this route takes: %v", err)
 	}
 	if _, err := decoder.Token(); err != io.EOF {
-		return badRequest("the body goes on after its JSON")
+		return wire.BadRequestf("the body goes on after its JSON")
 	}
 	return nil
 }
@@ -93,7 +93,7 @@ func (a *API) idsInBody(w http.ResponseWriter, r request, verb auth.Verb) ([]str
 		return nil, err
 	}
 	if len(body.IDs) == 0 {
-		return nil, badRequest(`the body names no id; send {"ids": ["ID", …]}`)
+		return nil, wire.BadRequestf(`the body names no id; send {"ids": ["ID", …]}`)
 	}
 	if err := a.countObjects(len(body.IDs)); err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func (r request) number(name string, fallback, least, most int64) (int64, error)
 	}
 	n, err := strconv.ParseInt(r.query.Get(name), 10, 64)
 	if err != nil || n < least || n > most {
-		return 0, badRequest("%s is %q; it must be a whole number from %d to %d", name, r.query.Get(name), least, most)
+		return 0, wire.BadRequestf("%s is %q; it must be a whole number from %d to %d", name, r.query.Get(name), least, most)
 	}
 	return n, nil
 }

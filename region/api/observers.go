@@ -71,7 +71,7 @@ func (a *API) retryRuns(w http.ResponseWriter, r request, name string) error {
 		return err
 	}
 	if body.IDs != nil && len(body.IDs) == 0 {
-		return badRequest("ids is empty; name the objects, or leave it out to retry all")
+		return wire.BadRequestf("ids is empty; name the objects, or leave it out to retry all")
 	}
 	for _, id := range body.IDs {
 		if err := wire.CheckID(id, a.Config.Limits.IDBytes); err != nil {

@@ -162,5 +162,5 @@ func (a *API) databaseFailed(err error) error {
 		return err
 	}
 	a.Log.Debug("a read failed", "error", err)
-	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "the database of region %s does not answer", a.Config.Home().Name)
+	return wire.Unavailablef("the database of region %s does not answer", a.Config.Home().Name)
 }

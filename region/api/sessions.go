@@ -48,7 +48,7 @@ func (a *API) openSession(w http.ResponseWriter, r request) error {
 	ttl := min(a.Config.Sessions.DefaultTTL, longest)
 	if body.TTL != nil {
 		if most := int64(longest / time.Second); *body.TTL < 1 || *body.TTL > most {
-			return badRequest("ttl_seconds is %d; it must be from 1 to the limit (sessions.max_ttl) of %d", *body.TTL, most)
+			return wire.BadRequestf("ttl_seconds is %d; it must be from 1 to the limit (sessions.max_ttl) of %d", *body.TTL, most)
 		}
 		ttl = time.Duration(*body.TTL) * time.Second
 	}
@@ -126,7 +126,7 @@ func (a *API) restoreSession(w http.ResponseWriter, r request) error {
 		return err
 	}
 	if body.Sealed == "" {
-		return badRequest(`the body has no seal; send {"sealed": "…"} with the last one that the session gave`)
+		return wire.BadRequestf(`the body has no seal; send {"sealed": "…"} with the last one that the session gave`)
 	}
 	grant, err := a.Sessions.Restore(r.Context(), r.who, body.Sealed)
 	if err == nil {
@@ -147,7 +147,7 @@ func (a *API) stateBody(w http.ResponseWriter, r request) ([]byte, error) {
 func (a *API) checkState(state []byte) error {
 	switch limit := a.Config.Limits.SessionBytes; {
 	case len(state) == 0:
-		return badRequest(`the body has no state; send {"state": JSON}`)
+		return wire.BadRequestf(`the body has no state; send {"state": JSON}`)
 	case len(state) > limit:
 		return stateTooLarge(limit)
 	}

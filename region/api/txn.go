@@ -61,7 +61,7 @@ func (a *API) changesOf(r request, body txnBody) ([]store.Change, error) {
 	byID := map[string]store.Change{}
 	for _, id := range body.Delete {
 		if _, both := body.Put[id]; both {
-			return nil, badRequest("%q is in both put and delete; name it in one", id)
+			return nil, wire.BadRequestf("%q is in both put and delete; name it in one", id)
 		}
 		byID[id] = store.Change{Kind: store.Delete, ID: id}
 	}
@@ -75,7 +75,7 @@ func (a *API) changesOf(r request, body txnBody) ([]store.Change, error) {
 	var tested []string
 	for id, version := range body.If {
 		if version == nil || *version < 0 || *version > wire.MaxVersion {
-			return nil, badRequest("the condition on %q is no version; give the one that was read, or 0 if the object must not exist", id)
+			return nil, wire.BadRequestf("the condition on %q is no version; give the one that was read, or 0 if the object must not exist", id)
 		}
 		change, isWritten := byID[id]
 		if !isWritten {
@@ -112,11 +112,11 @@ func (a *API) txn(w http.ResponseWriter, r request) error {
 		return err
 	}
 	if len(changes) == 0 {
-		return badRequest(`the body names no object; send {"if": {ID: VERSION}, "put": {ID: JSON}, "delete": [ID]}`)
+		return wire.BadRequestf(`the body names no object; send {"if": {ID: VERSION}, "put": {ID: JSON}, "delete": [ID]}`)
 	}
 	err = a.writeMany(w, r, changes)
 	if err != nil && wire.AsProblem(err).Code == wire.CodePreconditionFailed {
-		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
+		return wire.Conflictf(
 			"an object in `if` is at another version, so nothing was written; read them again, and repeat")
 	}
 	return err

@@ -51,7 +51,7 @@ func expectation(header http.Header) (*int64, error) {
 	case header["If-None-Match"] == nil && valid:
 		return &version, nil
 	}
-	return nil, badRequest(`a write takes one condition: If-Match: "VERSION", If-Match: * or If-None-Match: *`)
+	return nil, wire.BadRequestf(`a write takes one condition: If-Match: "VERSION", If-Match: * or If-None-Match: *`)
 }
 
 func (a *API) publish(w http.ResponseWriter, r request) error {
@@ -91,11 +91,11 @@ func (a *API) write(r request, changes []store.Change) (writer.Result, error) {
 // writeRequest gives changes the request's durability and idempotency key.
 func (a *API) writeRequest(r request, changes []store.Change) (writer.Request, error) {
 	if len(r.query["durability"]) > 1 {
-		return writer.Request{}, badRequest("durability is given more than once; give one")
+		return writer.Request{}, wire.BadRequestf("durability is given more than once; give one")
 	}
 	durability, err := wire.ParseDurability(cmp.Or(r.query.Get("durability"), a.Config.Durability))
 	if err != nil {
-		return writer.Request{}, badRequest("durability: %v", err)
+		return writer.Request{}, wire.BadRequestf("durability: %v", err)
 	}
 	request := writer.Request{Request: store.Request{Changes: changes}, Regions: durability == wire.DurabilityRegions, Account: r.who.Account()}
 	if key := r.Header.Get(wire.HeaderIdempotencyKey); key != "" {

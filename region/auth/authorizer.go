@@ -56,7 +56,7 @@ func (a *authorizer) refused(ctx context.Context, u *user, verb Verb, ids []stri
 		reply, err := a.ask(ctx, u.credential, question{Subject: u.name, Verb: verb, IDs: part})
 		if err != nil {
 			a.warn.Do(func() { a.log.Warn("cannot ask jwt.authorize_url", "error", withoutURL(err)) })
-			return nil, wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "the application did not say what this user may do; try again")
+			return nil, wire.Unavailablef("the application did not say what this user may do; try again")
 		}
 		for _, id := range reply.Allowed {
 			allowed[id] = true

@@ -57,7 +57,7 @@ func (s *server) Withdrawn() *wire.Problem {
 		return wire.Problemf(http.StatusUnauthorized, wire.CodeUnauthorized, "the API key has been removed; use another")
 	case now != s && !reflect.DeepEqual(now.key, s.key):
 		// Clients come back after this one, and their registrations are then held against the new grants.
-		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "the API key's scopes have changed; try again")
+		return wire.Unavailablef("the API key's scopes have changed; try again")
 	}
 	return nil
 }

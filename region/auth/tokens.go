@@ -77,7 +77,7 @@ func (t *tokens) verify(ctx context.Context, credential string) (Identity, error
 		err = t.checkProvider(claims)
 	}
 	if errors.Is(err, errNoKeys) {
-		return nil, wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%v", errNoKeys)
+		return nil, wire.Unavailablef("%v", errNoKeys)
 	} else if err != nil {
 		return nil, unauthorized("the JWT is refused: %v", err)
 	}

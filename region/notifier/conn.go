@@ -88,7 +88,7 @@ func (n *Notifier) admit(w http.ResponseWriter, r *http.Request, stream bool) *c
 	c.dialog = dialog.New(&n.dialogs, time.Now(), c.news)
 	n.mu.Lock()
 	if n.stopped {
-		refusal = wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "this node is stopping; connect to another")
+		refusal = wire.Unavailablef("this node is stopping; connect to another")
 	} else if refusal == nil {
 		refusal = n.cfg.Door.Crowded(len(n.conns))
 	}

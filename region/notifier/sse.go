@@ -20,7 +20,7 @@ func (n *Notifier) ServeSSE(w http.ResponseWriter, r *http.Request) {
 	// URL.Query would silently leave out an id that it cannot read, and its watcher would wait for ever.
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest,
+		wire.BadRequestf(
 			"the query cannot be read (%v); percent-encode each id, and keep within limits.objects", err).Write(w)
 		return
 	}

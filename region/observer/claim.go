@@ -48,7 +48,7 @@ func parseClaim(name, token string) (c claim, err error) {
 	text, known := strings.CutPrefix(token, claimFormat)
 	data, err := base64.RawURLEncoding.Strict().DecodeString(text)
 	if !known || err != nil || len(data) < sumBytes || !bytes.Equal(data[:sumBytes], sum(name, data[sumBytes:])) || json.Unmarshal(data[sumBytes:], &c) != nil || !c.wellFormed() {
-		return c, badRequest("`claim` is none of observer %s; send one as POST /v1/observers/%[1]s/claim gave it", name)
+		return c, wire.BadRequestf("`claim` is none of observer %s; send one as POST /v1/observers/%[1]s/claim gave it", name)
 	}
 	return c, nil
 }

@@ -54,7 +54,7 @@ func (d *desk) dispatch(ctx context.Context, o order) ([]wire.Claim, error) {
 		case <-news:
 		case <-time.After(wait):
 		case <-ctx.Done():
-			return nil, unavailable(wire.CodeUnavailable, "the leader of %s has changed", d.cfg.Node.Home().Name)
+			return nil, wire.Unavailablef("the leader of %s has changed", d.cfg.Node.Home().Name)
 		}
 	}
 }

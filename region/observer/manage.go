@@ -46,7 +46,7 @@ func (d *desk) carryOut(ctx context.Context, o order) (r reply, err error) {
 		}
 	case list, Show:
 	default:
-		err = badRequest("this node does not know the order %q; run the same release on all nodes", o.Verb)
+		err = wire.BadRequestf("this node does not know the order %q; run the same release on all nodes", o.Verb)
 	}
 	if err == nil {
 		err = d.databaseFailed(ctx, d.mark(ctx, true))

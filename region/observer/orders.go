@@ -26,7 +26,7 @@ func Name(typed string) (string, error) {
 	if name := strings.ToLower(typed); validName.MatchString(name) {
 		return name, nil
 	}
-	return "", badRequest("%.80q is no observer's name; use up to 63 letters, digits, hyphens, dots and underscores, with a letter or digit first", typed)
+	return "", wire.BadRequestf("%.80q is no observer's name; use up to 63 letters, digits, hyphens, dots and underscores, with a letter or digit first", typed)
 }
 
 // List returns every observer.
@@ -56,10 +56,10 @@ func (s *Service) Prefix(ctx context.Context, name string) (string, error) {
 // Define makes an observer, or gives one another prefix.
 func (s *Service) Define(ctx context.Context, name, prefix string) (wire.Observer, error) {
 	if prefix == "" || prefix[0] == '_' {
-		return wire.Observer{}, badRequest(`the prefix must be the start of the application's own ids, as in {"prefix": "orders/"}; those that start with _ are Roskva's`)
+		return wire.Observer{}, wire.BadRequestf(`the prefix must be the start of the application's own ids, as in {"prefix": "orders/"}; those that start with _ are Roskva's`)
 	}
 	if err := wire.CheckID(prefix, s.cfg.Node.Limits.IDBytes); err != nil {
-		return wire.Observer{}, badRequest("the prefix is not the start of an id: %v", err)
+		return wire.Observer{}, wire.BadRequestf("the prefix is not the start of an id: %v", err)
 	}
 	return one(s.ask(ctx, order{Verb: define, Name: name, Prefix: prefix}))
 }
@@ -80,11 +80,11 @@ func one(r reply, err error) (wire.Observer, error) {
 func (s *Service) Claim(ctx context.Context, name string, request wire.ClaimRequest) ([]wire.Claim, error) {
 	switch {
 	case request.Max < 0 || request.Max > maxClaims:
-		return nil, badRequest("max is %d; it must be from 1 to %d", request.Max, maxClaims)
+		return nil, wire.BadRequestf("max is %d; it must be from 1 to %d", request.Max, maxClaims)
 	case request.WaitMS < 0 || request.WaitMS > maxWait.Milliseconds():
-		return nil, badRequest("wait_ms is %d; it must be from 0 to %d", request.WaitMS, maxWait.Milliseconds())
+		return nil, wire.BadRequestf("wait_ms is %d; it must be from 0 to %d", request.WaitMS, maxWait.Milliseconds())
 	case request.LeaseMS < 0 || request.LeaseMS > maxLease.Milliseconds():
-		return nil, badRequest("lease_ms is %d; it must be from 1 to %d", request.LeaseMS, maxLease.Milliseconds())
+		return nil, wire.BadRequestf("lease_ms is %d; it must be from 1 to %d", request.LeaseMS, maxLease.Milliseconds())
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -94,7 +94,7 @@ func (s *Service) Claim(ctx context.Context, name string, request wire.ClaimRequ
 		o.Wait = min(max(0, time.Until(end)), longestWait)
 		r, err := s.ask(ctx, o)
 		if err != nil && s.staying.Err() != nil {
-			return nil, unavailable(wire.CodeUnavailable, "node %s is stopping", s.cfg.Node.Name)
+			return nil, wire.Unavailablef("node %s is stopping", s.cfg.Node.Name)
 		}
 		if err != nil || len(r.Claims) > 0 || !time.Now().Before(end) {
 			return append([]wire.Claim{}, r.Claims...), err
@@ -105,7 +105,7 @@ func (s *Service) Claim(ctx context.Context, name string, request wire.ClaimRequ
 // Release gives claims back, so that their objects need not wait for the lease to end.
 func (s *Service) Release(ctx context.Context, name string, tokens []string) error {
 	if len(tokens) > maxClaims {
-		return badRequest("there are %d claims; release at most %d at once", len(tokens), maxClaims)
+		return wire.BadRequestf("there are %d claims; release at most %d at once", len(tokens), maxClaims)
 	}
 	o := order{Verb: release, Name: name}
 	for _, token := range tokens {

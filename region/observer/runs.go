@@ -137,7 +137,7 @@ func (s *Service) acknowledge(ctx context.Context, name string, c claim, ack obs
 	case table.Epoch != c.Epoch:
 		return result, spent("an object has changed since the failover")
 	}
-	return result, wire.Problemf(http.StatusConflict, wire.CodeConflict,
+	return result, wire.Conflictf(
 		"an object in `if` is at another version, so nothing was written; read them again, and repeat with the same claim")
 }
 
@@ -173,5 +173,5 @@ func (s *Service) databaseFailed(ctx context.Context, err error) error {
 	if ctx.Err() == nil {
 		s.cfg.Log.Warn("cannot serve an observer", "error", err)
 	}
-	return unavailable(wire.CodeUnavailable, "the database of %s did not answer", s.cfg.Node.Home().Name)
+	return wire.Unavailablef("the database of %s did not answer", s.cfg.Node.Home().Name)
 }

@@ -143,7 +143,7 @@ func (s *Service) attempt(ctx context.Context, o order) (reply, error) {
 	turn := s.turn.Load()
 	nodes := s.cfg.Node.NodesOfCell(table.Primary, chief, int(turn))
 	if len(nodes) == 0 {
-		return reply{}, unavailable(wire.CodeNoPrimary, "this node knows of no primary; check that the controllers are up")
+		return reply{}, noPrimary("this node knows of no primary; check that the controllers are up")
 	}
 	r, err := s.call(ctx, nodes[0], o)
 	if err != nil && wire.AsProblem(err).Status == http.StatusServiceUnavailable {
@@ -157,7 +157,7 @@ func (s *Service) atHome(ctx context.Context, o order) (reply, error) {
 	home, leader := s.cfg.Node.Home(), s.cfg.Leader()
 	table, epoch := s.cfg.Table()
 	if table.Primary != home.Name {
-		return reply{}, unavailable(wire.CodeNoPrimary, "region %s is not primary", home.Name)
+		return reply{}, noPrimary("region %s is not primary", home.Name)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -170,7 +170,7 @@ func (s *Service) atHome(ctx context.Context, o order) (reply, error) {
 	}
 	i := slices.IndexFunc(home.Nodes, func(n config.NodeAddress) bool { return n.Name == leader })
 	if i < 0 || o.Last || leader == s.cfg.Node.Name {
-		return reply{}, unavailable(wire.CodeUnavailable, "region %s has no leader at this moment", home.Name)
+		return reply{}, wire.Unavailablef("region %s has no leader at this moment", home.Name)
 	}
 	o.Last = true
 	return s.call(ctx, home.Nodes[i], o)
@@ -181,17 +181,13 @@ func (s *Service) call(ctx context.Context, node config.NodeAddress, o order) (r
 	defer cancel()
 	r, err := peer.Call[reply](ctx, s.cfg.Peers, node.Peer, pathOrder, o)
 	if problem, answered := errors.AsType[*wire.Problem](err); err != nil && (!answered || problem.Status == http.StatusUnauthorized) {
-		err = unavailable(wire.CodeUnavailable, "node %s of the primary region cannot be reached", node.Name)
+		err = wire.Unavailablef("node %s of the primary region cannot be reached", node.Name)
 	}
 	return r, err
 }
 
-func unavailable(code, format string, args ...any) error {
-	return wire.Problemf(http.StatusServiceUnavailable, code, format, args...)
-}
-
-func badRequest(format string, args ...any) error {
-	return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, format, args...)
+func noPrimary(format string, args ...any) error {
+	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeNoPrimary, format, args...)
 }
 
 func unknown(name string) error {

@@ -26,7 +26,7 @@ func (d *desk) switchedOn(ctx context.Context, o order, end time.Time) (bool, er
 	}
 	for time.Now().Before(end) {
 		if !duty.Sleep(ctx, min(time.Until(end), fencedPause)) {
-			return false, unavailable(wire.CodeUnavailable, "the leader of %s has changed", d.cfg.Node.Home().Name)
+			return false, wire.Unavailablef("the leader of %s has changed", d.cfg.Node.Home().Name)
 		}
 		if !off() {
 			return true, nil

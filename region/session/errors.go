@@ -36,8 +36,8 @@ func (s *Service) problem(err error) error {
 	case errors.Is(err, errAbsent), errors.Is(err, errLapsed):
 		return wire.Problemf(http.StatusGone, wire.CodeSessionGone, "the session is not to be had, since %v; restore it from its seal", err)
 	case errors.Is(err, brick.ErrOutdated):
-		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
+		return wire.Conflictf(
 			"the session has gone on since that token was made; send the newest one, which a restore gives")
 	}
-	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "the session cannot be served now: %v", err)
+	return wire.Unavailablef("the session cannot be served now: %v", err)
 }

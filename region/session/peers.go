@@ -70,7 +70,7 @@ func (s *Service) answer(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, config.MaxSessionBytes+2*seal.Overhead))
 	c, ok := decodeCall(body)
 	if err != nil || !ok || c.verb != take && !s.isHere(c.at) {
-		wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "the call is malformed, or meant for another place than cell %d of %s", s.cell, s.home).Write(w)
+		wire.BadRequestf("the call is malformed, or meant for another place than cell %d of %s", s.cell, s.home).Write(w)
 		return
 	}
 	var h held

@@ -223,7 +223,7 @@ func (s *Service) Bytes() int { return s.bricks.Bytes() }
 
 func (s *Service) verify(token string, who auth.Identity) (seal.Claims, error) {
 	if token == "" {
-		return seal.Claims{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "the request names no session; send its token in the header %s", wire.HeaderSession)
+		return seal.Claims{}, wire.BadRequestf("the request names no session; send its token in the header %s", wire.HeaderSession)
 	}
 	claims, err := s.cfg.Keys().Verify(token, who.Subject())
 	return claims, refusal("token", claims, err)
@@ -235,7 +235,7 @@ func refusal(what string, claims seal.Claims, err error) error {
 	case errors.Is(err, seal.ErrForged):
 		return wire.Problemf(http.StatusForbidden, wire.CodeForbidden, "the session's %s is refused: %v", what, err)
 	case err != nil:
-		return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "the session's %s is refused: %v", what, err)
+		return wire.BadRequestf("the session's %s is refused: %v", what, err)
 	case time.Now().After(expires):
 		return wire.Problemf(http.StatusGone, wire.CodeSessionEnded, "the session's %s expired at %s; open a new session", what, expires.UTC().Format(time.RFC3339))
 	}

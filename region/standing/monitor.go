@@ -4,7 +4,6 @@ package standing
 import (
 	"context"
 	"log/slog"
-	"net/http"
 	"sync"
 	"time"
 
@@ -156,7 +155,7 @@ func (m *Monitor) Tell(probe routing.Probe) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, _, err := rules.Learn(m.db, status.Table, rules.Timing(m.cfg.Failover)); err != nil {
-		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", err)
+		return wire.Conflictf("%v", err)
 	}
 	m.heard[probe.From] = time.Now()
 	m.noteReady(status)

@@ -28,7 +28,7 @@ func (w *Writer) Local(ctx context.Context, request Request) (Reply, error) {
 	case errors.Is(err, durable.ErrNotPrimary):
 		return Reply{}, unavailable(wire.CodeNoPrimary, "region %s is not primary", w.home)
 	case err != nil:
-		return Reply{}, unavailable(wire.CodeUnavailable, "the database of %s did not answer, so the write was not made", w.home)
+		return Reply{}, wire.Unavailablef("the database of %s did not answer, so the write was not made", w.home)
 	}
 	var reply Reply
 	if reply.Versions, err = w.commit(ctx, request); err != nil {

@@ -213,7 +213,7 @@ func (w *Writer) commit(ctx context.Context, request Request) (versions []int64,
 	case errors.Is(err, store.ErrFenced):
 		return nil, unavailable(wire.CodeNoPrimary, "region %s is fenced: it is not primary, or cannot show that it still is", w.home)
 	case errors.Is(err, store.ErrUnavailable):
-		return nil, unavailable(wire.CodeUnavailable, "region %s: %v", w.home, store.ErrUnavailable)
+		return nil, wire.Unavailablef("region %s: %v", w.home, store.ErrUnavailable)
 	default:
 		return nil, unavailable(wire.CodeOutcomeUnknown, "the database of %s did not answer, so the write may have been made; "+
 			"a request with an Idempotency-Key can be repeated safely", w.home)

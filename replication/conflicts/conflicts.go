@@ -59,7 +59,7 @@ func (d Desk) List(ctx context.Context, page Page) (list wire.Conflicts, err err
 		list.Conflicts = append(list.Conflicts, conflict)
 	}
 	if err := rows.Err(); database.InClass(err, database.ClassData) {
-		return list, wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "after is not the next of an earlier page")
+		return list, wire.BadRequestf("after is not the next of an earlier page")
 	} else if err != nil {
 		return list, fmt.Errorf("list the conflicts: %w", database.Explain(err))
 	}

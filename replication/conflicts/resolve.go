@@ -73,7 +73,7 @@ func allParked(ctx context.Context, conn *pgx.Conn, ids []string) error {
 		if outcome == nil {
 			return unknown(id)
 		}
-		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%s is not parked: it was %s (%s)", id, *outcome, *reason)
+		return wire.Conflictf("%s is not parked: it was %s (%s)", id, *outcome, *reason)
 	})
 	return err
 }
@@ -86,11 +86,11 @@ func explain(id string, err error) *wire.Problem {
 	case state == database.ReadOnlySQLTransaction:
 		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeNoPrimary, "%s stays parked: the primary admits no writes now; dnsctl status says why", id)
 	case state == database.LockNotAvailable || state == database.DeadlockDetected:
-		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%s stays parked: another transaction holds what it needs; try again", id)
+		return wire.Unavailablef("%s stays parked: another transaction holds what it needs; try again", id)
 	case state == database.ObjectNotInPrerequisiteState:
-		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%s cannot be resolved: %v", id, database.Explain(err))
+		return wire.Conflictf("%s cannot be resolved: %v", id, database.Explain(err))
 	case state != "" && !serversTrouble:
-		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
+		return wire.Conflictf(
 			"%s stays parked, and nothing of it is written: %v. Mend that and apply it again, or discard it", id, database.Explain(err))
 	}
 	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeOutcomeUnknown,

@@ -92,7 +92,7 @@ func aboutTable(err error) bool {
 
 func refusal(table string, err error) error {
 	if aboutTable(err) || database.SQLState(err) == database.ObjectNotInPrerequisiteState {
-		return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%v", database.Explain(err))
+		return wire.BadRequestf("%v", database.Explain(err))
 	}
 	return fmt.Errorf("look at the table %q: %w", table, database.Explain(err))
 }
@@ -133,7 +133,7 @@ func checkTies(job Job, steps []Step) error {
 	default:
 		first += ", which must be replicated too. Run: roskva track --replicate " + words
 	}
-	return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "%s", first)
+	return wire.BadRequestf("%s", first)
 }
 
 func shellWords(names []string) string {

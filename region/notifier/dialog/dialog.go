@@ -173,13 +173,13 @@ func (d *Dialog) fault(now time.Time) *wire.Problem {
 		return problem
 	}
 	if d.proposal != nil && now.Sub(d.proposal.since) >= commitTimeout {
-		return unavailable("this node has not reached a Raft leader for %s; connect again", commitTimeout)
+		return wire.Unavailablef("this node has not reached a Raft leader for %s; connect again", commitTimeout)
 	}
 	switch lost := d.watch.Status().Lost; {
 	case errors.Is(lost, state.ErrTakenOver):
-		return wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v; connect again without its token", lost)
+		return wire.Conflictf("%v; connect again without its token", lost)
 	case lost != nil:
-		return unavailable("%v; connect again", lost)
+		return wire.Unavailablef("%v; connect again", lost)
 	}
 	return nil
 }
@@ -206,16 +206,12 @@ func badFrame(format string, args ...any) *wire.Problem {
 	return wire.Problemf(http.StatusBadRequest, wire.CodeBadFrame, format, args...)
 }
 
-func unavailable(format string, args ...any) *wire.Problem {
-	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, format, args...)
-}
-
 // asProblem keeps a problem as it is. Any other error may hold what a client should not see, so only what failed is named.
 func asProblem(err error, what string) *wire.Problem {
 	if p, ok := errors.AsType[*wire.Problem](err); ok {
 		return p
 	}
-	return unavailable("%s cannot be checked now; try again", what)
+	return wire.Unavailablef("%s cannot be checked now; try again", what)
 }
 
 // earlier returns the earlier of two times, where zero means never.

@@ -58,7 +58,7 @@ func (d *Dialog) checkStream(ids []string) *wire.Problem {
 	}
 	switch {
 	case len(ids) == 0:
-		return wire.Problemf(http.StatusBadRequest, wire.CodeBadRequest, "the request names no object; add ?id=ID for each")
+		return wire.BadRequestf("the request names no object; add ?id=ID for each")
 	case len(ids) > limits.Objects:
 		return tooMany("limits.objects", limits.Objects)
 	case len(ids) > limits.Registrations:
