@@ -226,7 +226,7 @@ func (r *resolver) resolveAll(ask bool) error {
 		r.cmd.PrintErrln("No transaction is parked.")
 		return nil
 	case ask:
-		if err := confirm(r.cmd, fmt.Sprintf("This will %s %d parked transaction(s), and cannot be undone. Go on?", r.verb, count)); err != nil {
+		if err := cli.Confirm(r.cmd, fmt.Sprintf("This will %s %d parked transaction(s), and cannot be undone. Go on?", r.verb, count)); err != nil {
 			return err
 		}
 	}

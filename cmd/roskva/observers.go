@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/roskva/roskva/client"
+	"github.com/roskva/roskva/internal/cli"
 )
 
 func newObserversCommand(isTerminal func(stream any) bool) *cobra.Command {
@@ -60,7 +61,7 @@ func (cmd *observersCommand) confirm(api *client.Client, name string, question f
 	if err != nil {
 		return err
 	}
-	return confirm(cmd.Command, question(observer)+" Go on?")
+	return cli.Confirm(cmd.Command, question(observer)+" Go on?")
 }
 
 func newObserversList() *cobra.Command {

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -10,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/mattn/go-isatty"
-	"github.com/spf13/cobra"
 
 	"github.com/roskva/roskva/internal/cli"
 )
@@ -18,15 +15,6 @@ import (
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && isatty.IsTerminal(file.Fd())
-}
-
-func confirm(cmd *cobra.Command, question string) error {
-	cmd.PrintErr(question + " [y/N] ")
-	line, err := cli.Await(cmd.Context(), func() (string, error) { return bufio.NewReader(cmd.InOrStdin()).ReadString('\n') })
-	if answer := strings.ToLower(strings.TrimSpace(line)); err != nil || (answer != "y" && answer != "yes") {
-		return errors.New("not confirmed; nothing changed")
-	}
-	return nil
 }
 
 // printable writes what a terminal would obey or hide as an escape. Unlike cli.OneLine it keeps two texts apart that differ.
