@@ -74,6 +74,21 @@ func TestSettlingRows(t *testing.T) {
 				t.Error("the pattern was not swept")
 			}
 		},
+		"a column that was added since has the same value in every region": func(t *testing.T, east, west *region) {
+			replicate("CREATE TABLE notes (id int PRIMARY KEY, body text)", east, west)
+			east.exec("INSERT INTO notes VALUES (1, 'a'), (2, 'b')")
+			strand(east, west, "UPDATE notes SET body = 'é' WHERE id = 1; DELETE FROM notes WHERE id = 2; INSERT INTO notes VALUES (3, NULL)")
+			wantOutcomes(t, west.settle(false), 0, 0, 1)
+			migrate("ALTER TABLE notes ADD token uuid", east, west)
+			west.exec("UPDATE notes SET token = gen_random_uuid()")
+			migrate("ALTER TABLE notes ALTER token SET DEFAULT gen_random_uuid()", east, west)
+			byLink(west, east)
+			token := west.rows("SELECT token FROM notes WHERE id = 1")
+			west.wantRows("SELECT roskva.resolve(txn, true, 'ann') FROM roskva.outcomes", "(applied)")
+			byLink(west, east)
+			east.wantRows("SELECT id, body, token IS NULL FROM notes", "(1,é,f) (3,,f)")
+			east.wantRows("SELECT token FROM notes WHERE id = 1", token)
+		},
 		"it locks no id of a row, and the next primary signals them": func(t *testing.T, east, west *region) {
 			replicate("CREATE TABLE notes (id int PRIMARY KEY)", east, west)
 			strand(east, west, "INSERT INTO notes SELECT generate_series(1, 1500)", "INSERT INTO notes VALUES (0)")

@@ -156,6 +156,9 @@ DECLARE
     patience text := current_setting('lock_timeout');
     s        roskva.stranded;
     found    bytea;
+    added    text[];
+    nulls    bytea; -- the step's image, with NULL for each of those
+    whole    bytea;
 BEGIN
     PERFORM roskva.conflict(format('%s has the deferrable constraint %I, which cannot be checked here', conrelid::regclass, conname))
     FROM pg_constraint WHERE condeferrable AND contype IN ('u', 'x')
@@ -163,12 +166,25 @@ BEGIN
     PERFORM roskva.as_link(true), set_config('roskva.applying', 'nothing', true);
     PERFORM roskva.claim_rows(p_txn, p_force);
     FOR s IN SELECT * FROM roskva.steps_of(p_txn) WHERE kind = 'row' ORDER BY step LOOP
+        -- Columns that the table has gained since are logged too, or each region would give them a default of its own.
+        added := ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = s.id::regclass AND attnum > 0 AND NOT attisdropped
+                                                                AND attname <> ALL (s.columns) ORDER BY attnum);
+        IF added <> '{}' THEN
+            nulls := overlay(coalesce(s.value, s.before) PLACING convert_to(repeat(',', cardinality(added)), 'UTF8')
+                             FROM length(coalesce(s.value, s.before)) FOR 0);
+            whole := roskva.lock_row(s.id, s.columns || added, nulls);
+        END IF;
         -- A unique value may be another transaction's. The log only ever waits for its file to grow, which is harmless.
         PERFORM set_config('lock_timeout', '1ms', true);
         found := roskva.force_row(s.id, s.columns, s.before, s.value);
         PERFORM set_config('lock_timeout', patience, true);
         CONTINUE WHEN found IS NULL AND s.value IS NULL;
         PERFORM roskva.conflict(format('the row %s of %s has changed since', s.key, s.id)) WHERE NOT p_force AND found IS DISTINCT FROM s.before;
+        IF added <> '{}' THEN
+            s.columns := s.columns || added;
+            s.value := roskva.lock_row(s.id, s.columns, nulls);
+            found := whole;
+        END IF;
         INSERT INTO roskva.log (epoch, origin, kind, id, columns, before, value)
         SELECT v_epoch, number, 'row', s.id, s.columns, found, s.value FROM roskva.region;
     END LOOP;
