@@ -89,6 +89,18 @@ func TestSettlingRows(t *testing.T) {
 			east.wantRows("SELECT id, body, token IS NULL FROM notes", "(1,é,f) (3,,f)")
 			east.wantRows("SELECT token FROM notes WHERE id = 1", token)
 		},
+		"a quiet backfill is swept when it is applied": func(t *testing.T, east, west *region) {
+			replicate("CREATE TABLE notes (id int PRIMARY KEY, body text)", east, west)
+			east.exec("INSERT INTO notes VALUES (1, 'a')")
+			strand(east, west, "SET LOCAL roskva.quiet = on; UPDATE notes SET body = 'b'; SELECT roskva.publish_table('notes')")
+			wantOutcomes(t, west.settle(false), 0, 0, 1)
+			west.publishRows()
+			before := west.get("notes/1").Version
+			west.wantRows("SELECT roskva.resolve(txn, true, 'ann') FROM roskva.outcomes", "(applied)")
+			if west.publishRows(); west.get("notes/1").Version == before {
+				t.Error("the row has changed, and its version has not")
+			}
+		},
 		"it locks no id of a row, and the next primary signals them": func(t *testing.T, east, west *region) {
 			replicate("CREATE TABLE notes (id int PRIMARY KEY)", east, west)
 			strand(east, west, "INSERT INTO notes SELECT generate_series(1, 1500)", "INSERT INTO notes VALUES (0)")

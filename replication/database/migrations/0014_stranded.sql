@@ -113,8 +113,14 @@ BEGIN
             WHERE id IS NOT NULL
         ) numbered GROUP BY page
         UNION ALL
-        SELECT NULL, NULL, 'touch', NULL, NULL, NULL, NULL, NULL, NULL, NULL, array_agg(DISTINCT pattern), NULL
-        FROM roskva.entries_of(ARRAY[p_transaction]) e, jsonb_array_elements_text(CASE e.kind WHEN 'row' THEN e.detail END) pattern
+        SELECT NULL, NULL, 'touch', NULL, NULL, NULL, NULL, NULL, NULL, NULL, array_agg(DISTINCT pattern), NULL FROM (
+            SELECT jsonb_array_elements_text(detail) FROM roskva.entries_of(ARRAY[p_transaction]) WHERE kind = 'row'
+            UNION ALL
+            -- Rows that were written under roskva.quiet have no ids, and the application's own sweep does not wait for their replay.
+            SELECT unnest(roskva.template_patterns(templates)) FROM roskva.tracked JOIN (
+                SELECT DISTINCT id FROM roskva.entries_of(ARRAY[p_transaction]) WHERE kind = 'row' AND ids IS NULL AND detail IS NULL
+            ) quiet ON relation = to_regclass(id)
+        ) swept (pattern)
         WHERE pattern IS NOT NULL HAVING count(*) > 0
     )
     INSERT INTO roskva.stranded
