@@ -186,6 +186,18 @@ func TestReplicatedTables(t *testing.T) {
 			west.follow(east)
 			west.wantRows("SELECT tableoid::regclass, id, note FROM events", "(high,11,d) (high,12,b) (low,1,a)")
 		},
+		"rows that change unseen just before the table is tracked again": func(_ *testing.T, east, west *region) {
+			replicate("CREATE TABLE events (id int PRIMARY KEY, note text) PARTITION BY RANGE (id)", east, west)
+			migrate("CREATE TABLE high PARTITION OF events FOR VALUES FROM (10) TO (99)", west)
+			east.exec("CREATE TABLE high (LIKE events); INSERT INTO high VALUES (11, 'a')")
+			migrate("ALTER TABLE events ATTACH PARTITION high FOR VALUES FROM (10) TO (99); SELECT roskva.track('events', also => '{all}')", east)
+			converge(east, west)
+			migrate(`ALTER TABLE events DISABLE TRIGGER roskva; UPDATE events SET note = 'b'; ALTER TABLE events ENABLE TRIGGER roskva;
+				SELECT roskva.track('events')`, east)
+			converge(east, west)
+			east.publishRows()
+			east.wantRows("SELECT pattern FROM roskva.sweeps", "(all) (events/%)")
+		},
 		"a column that only the primary has": func(t *testing.T, east, west *region) {
 			replicate(shop, east, west)
 			app := connect(t, east.dsn)

@@ -50,7 +50,19 @@ FROM roskva.tracked t JOIN (
 ) s ON s.root = t.relation
 JOIN pg_class c ON c.oid = t.relation JOIN pg_namespace n ON n.oid = c.relnamespace, format('%I.%I', n.nspname, c.relname) name;
 
--- Sweeps each table whose shape has changed, other than by a new partition that is empty, and notes changes of layout.
+-- Says whether rows may have changed between two shapes: by anything but a new partition that is empty.
+CREATE FUNCTION roskva.reshaped(p_was jsonb, p_now jsonb) RETURNS boolean LANGUAGE sql AS $$
+    SELECT p_now IS NULL OR NOT p_now @> p_was OR EXISTS (
+        SELECT FROM jsonb_object_keys(p_now) member WHERE CASE WHEN NOT p_was ? member THEN pg_relation_size(member::oid) > 0 END);
+$$;
+
+-- Says whether a table has been reshaped since check_shapes last saw it.
+CREATE FUNCTION roskva.reshaped_unseen(p_table regclass) RETURNS boolean
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT (SELECT roskva.reshaped(was.shape, now.shape) FROM roskva.shapes was JOIN roskva.shapes_now now USING (relation) WHERE relation = p_table) IS TRUE;
+$$;
+
+-- Sweeps each table that has been reshaped, and notes changes of layout.
 CREATE FUNCTION roskva.check_shapes() RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '100ms' SET jit = off SET quote_all_identifiers = off AS $$
 DECLARE
@@ -64,9 +76,7 @@ BEGIN
         WHERE (was.shape, was.layout) IS DISTINCT FROM (now.shape, now.layout)
     LOOP
         BEGIN
-            IF change.shape IS NULL OR NOT change.shape @> change.was OR EXISTS (
-                SELECT FROM jsonb_object_keys(change.shape) member WHERE CASE WHEN NOT change.was ? member THEN pg_relation_size(member::oid) > 0 END
-            ) THEN
+            IF roskva.reshaped(change.was, change.shape) THEN
                 INSERT INTO roskva.touches (patterns) VALUES (coalesce(change.patterns, change.old_patterns));
                 IF change.replicates THEN
                     PERFORM roskva.copy_again(change.relation);
@@ -207,13 +217,17 @@ DECLARE
     templates text[] := roskva.plan_tracking(target, id, also);
     -- Every change to the table's rows is in the history.
     whole     boolean := (SELECT bool_and(fires) FROM roskva.tracked JOIN roskva.tracked_parts ON root = relation WHERE relation = target AND replicates);
+    reshaped  boolean;
 BEGIN
     IF whole IS NULL AND replicate IS NOT TRUE THEN
         PERFORM roskva.put_triggers(target, templates, false, wait);
     ELSIF NOT roskva.follows() THEN
         PERFORM roskva.plan_replicating(target);
+        -- New triggers record the shape afresh, so check_shapes would never see what came before them.
+        reshaped := whole IS NOT NULL AND roskva.reshaped_unseen(target);
         IF roskva.put_triggers(target, templates, true, wait) THEN
-            PERFORM roskva.declare_table(target, whole IS TRUE);
+            PERFORM roskva.declare_table(target, whole IS TRUE AND NOT reshaped);
+            PERFORM roskva.touch_table(target) WHERE reshaped;
         END IF;
     END IF;
     RETURN templates;
