@@ -257,6 +257,7 @@ func TestWritesInTurnBetweenRegions(t *testing.T) {
 			east.exec(inTurn)
 			west.follow(east)
 			west.wantRows("TABLE roskva.objects", east.rows("TABLE roskva.objects"))
+			west.wantRows("TABLE roskva.receipts", east.rows("TABLE roskva.receipts"))
 		},
 		"they are taken back, and replayed in order": func(t *testing.T, east, west *region) {
 			east.put("a", "a0")

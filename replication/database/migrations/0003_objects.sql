@@ -71,13 +71,13 @@ BEGIN
         WHERE p_key[request] IS NOT NULL ORDER BY 1
     ), logged AS (
         -- Entries get their lsn as they are inserted, and that is the order of the requests for a take-back and for settling.
-        INSERT INTO roskva.log (epoch, origin, request, kind, id, version, value, was, lived, before, detail)
-        SELECT p_epoch, p_region, request, kind, id, version, value, CASE WHEN p_strandable THEN was END, CASE WHEN p_strandable THEN lived END,
+        INSERT INTO roskva.log (epoch, origin, at, request, kind, id, version, value, was, lived, before, detail)
+        SELECT p_epoch, p_region, clock_timestamp(), request, kind, id, version, value, CASE WHEN p_strandable THEN was END, CASE WHEN p_strandable THEN lived END,
                CASE WHEN NOT p_strandable OR kind = 'publish' THEN NULL WHEN earlier_source IS NULL THEN found_value ELSE p_value[earlier_source] END,
                NULL
         FROM written WHERE kind <> 'check' OR p_strandable
         UNION ALL
-        SELECT p_epoch, p_region, request, 'receipt', p_key[request], NULL, p_fingerprint[request], NULL, NULL, NULL, to_jsonb(versions)
+        SELECT p_epoch, p_region, now(), request, 'receipt', p_key[request], NULL, p_fingerprint[request], NULL, NULL, NULL, to_jsonb(versions)
         FROM reply WHERE p_key[request] IS NOT NULL
         ORDER BY request
     )
