@@ -68,9 +68,11 @@ orders tracked true [o/{id} c/{customer}]`)
 		"kinds that are refused": func(t *testing.T, a *app) {
 			a.exec(`CREATE TABLE good (id int PRIMARY KEY); CREATE UNLOGGED TABLE fast (id int PRIMARY KEY); CREATE VIEW seen AS TABLE good;
 				CREATE TABLE late (id int PRIMARY KEY DEFERRABLE); CREATE TABLE base (id int PRIMARY KEY); CREATE TABLE heir () INHERITS (base);
-				CREATE TABLE hidden (id int PRIMARY KEY); ALTER TABLE hidden ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY`)
+				CREATE TABLE hidden (id int PRIMARY KEY); ALTER TABLE hidden ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+				CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN feeling AS mood; CREATE TABLE felt (id feeling PRIMARY KEY)`)
 			for table, cause := range map[string]string{
 				"fast": "SET LOGGED", "seen": "not a lasting table", "late": "not deferrable", "base": "inheritance", "hidden": "BYPASSRLS", "missing": "no table",
+				"felt": "a domain over an enum",
 			} {
 				job := replicating("good", table)
 				job.SkipMissing = true

@@ -21,6 +21,11 @@ BEGIN
     ELSIF key.schemas > 1 THEN
         RAISE invalid_table_definition USING MESSAGE = format('the primary key of %s mixes types of an extension with others', p_table),
             HINT = 'Give it a key of built-in types, and make the present one a unique constraint.';
+    ELSIF EXISTS (SELECT FROM pg_index, unnest(indkey::smallint[], indclass::oid[]) k (attnum, class)
+                  JOIN pg_opclass c ON c.oid = k.class JOIN pg_attribute a USING (attnum) JOIN pg_type t ON t.oid = a.atttypid
+                  WHERE indrelid = p_table AND indisprimary AND a.attrelid = p_table AND c.opcintype = 'anyenum'::regtype AND t.typtype = 'd') THEN
+        RAISE invalid_table_definition USING MESSAGE = format('the primary key of %s has a domain over an enum, for which PostgreSQL has no =', p_table),
+            HINT = 'Give that column the enum''s own type.';
     ELSIF EXISTS (SELECT FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE p_table IN (inhparent, inhrelid) AND NOT relispartition) THEN
         RAISE invalid_table_definition USING MESSAGE = format('%s takes part in inheritance, which is not replicated', p_table),
             HINT = 'Use partitions.';
