@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -185,6 +186,18 @@ func TestReplicatedTables(t *testing.T) {
 			east.exec("UPDATE events SET id = 12 WHERE id = 2; UPDATE high SET note = 'd' WHERE id = 11")
 			west.follow(east)
 			west.wantRows("SELECT tableoid::regclass, id, note FROM events", "(high,11,d) (high,12,b) (low,1,a)")
+		},
+		"rows that change unseen are not handed over without them": func(t *testing.T, east, west *region) {
+			seal := func() error {
+				return east.fence.Seal(t.Context(), east.read().Revision, east.read().Run, []byte("{}"), time.Minute)
+			}
+			replicate("CREATE TABLE events (id int PRIMARY KEY) PARTITION BY RANGE (id)", east, west)
+			east.exec("CREATE TABLE low PARTITION OF events FOR VALUES FROM (0) TO (10)")
+			check(seal())
+			east.exec("CREATE TABLE high (LIKE events); INSERT INTO high VALUES (11); ALTER TABLE events ATTACH PARTITION high FOR VALUES FROM (10) TO (99)")
+			wantError(t, seal(), "rows of public.events have just changed")
+			east.exec("SELECT roskva.check_shapes()")
+			check(seal())
 		},
 		"rows that change unseen just before the table is tracked again": func(_ *testing.T, east, west *region) {
 			replicate("CREATE TABLE events (id int PRIMARY KEY, note text) PARTITION BY RANGE (id)", east, west)

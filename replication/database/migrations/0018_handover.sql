@@ -18,6 +18,8 @@ END $$;
 -- of the application's, but gives up. A serialization failure says that the ledger was no longer at p_revision.
 CREATE FUNCTION roskva.seal(p_revision bigint, p_run bigint, p_record jsonb, p_patience_ms bigint) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = 0 SET jit = off AS $$
+DECLARE
+    unseen text;
 BEGIN
     PERFORM set_config('lock_timeout', p_patience_ms::text, true);
     BEGIN
@@ -26,6 +28,13 @@ BEGIN
         RAISE lock_not_available USING MESSAGE = format('a long transaction has written to a replicated table, and did not end within %s ms: %s',
             p_patience_ms, coalesce(roskva.long_write('0'), 'it has ended since'));
     END;
+    -- Such rows are in no entry yet. As a follower, this region would give up the only copy.
+    SELECT now.name INTO unseen FROM roskva.shapes was JOIN roskva.shapes_now now USING (relation)
+    WHERE now.replicates AND was.shape <> now.shape AND roskva.reshaped(was.shape, now.shape);
+    IF FOUND THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = format(
+            'rows of %s have just changed with no trigger firing, as by attaching a partition, and the other regions must resync first', unseen);
+    END IF;
     PERFORM roskva.log_heartbeat(1);
     UPDATE roskva.ledger SET revision = revision + 1, record = p_record
     WHERE revision = p_revision AND p_run = roskva.this_run() AND (SELECT ours FROM roskva.epoch);
