@@ -4,10 +4,14 @@ package replication_test
 
 import (
 	"os"
+	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/roskva/roskva/internal/devcluster/pgtest"
 	"github.com/roskva/roskva/internal/devcluster/postgres"
+	"github.com/roskva/roskva/replication/fence"
 )
 
 func postgres18(t *testing.T) *postgres.Server {
@@ -27,6 +31,7 @@ func managed(t *testing.T, server *postgres.Server, grants ...string) string {
 			"slots":         "ALTER ROLE " + role + " REPLICATION",
 			"subscriptions": "GRANT pg_create_subscription TO " + role,
 			"copying":       "GRANT SET ON PARAMETER session_replication_role TO " + role,
+			"ending":        "GRANT pg_signal_backend TO " + role,
 		}[grant])
 	}
 	return dsn
@@ -57,6 +62,30 @@ func TestCheckVersion18WithoutASuperuserAndBesideTheOlderOne(t *testing.T) {
 				r.wantRows("SELECT peer FROM roskva.slots UNION ALL SELECT peer FROM roskva.subscriptions", "")
 			}
 		})
+	}
+}
+
+func TestCheckClosingAnEpochOn18EndsAnotherRolesWrite(t *testing.T) {
+	server := postgres18(t)
+	for _, granted := range []bool{false, true} {
+		grants := []string{"slots", "subscriptions", "copying"}
+		if granted {
+			grants = append(grants, "ending")
+		}
+		east := linkedAt(t, managed(t, server, grants...), pgtest.Database(t, postgres18(t)))[0]
+		if found := east.diagnosis("links"); strings.Contains(found, "cannot end other roles' transactions") == granted {
+			t.Errorf("with the right granted (%t), the doctor finds: %s", granted, found)
+		}
+		other := connect(t, pgtest.Owned(t, server)).Config()
+		other.Database = connect(t, east.dsn).Config().Database
+		east.exec("GRANT USAGE ON SCHEMA roskva TO " + other.User)
+		conn := must(pgx.ConnectConfig(t.Context(), other))
+		must(conn.Exec(t.Context(), "BEGIN; SELECT pg_advisory_xact_lock_shared(roskva.fence_lock())"))
+		east.gate(fence.Gate{})
+		if err := east.fence.CloseEpoch(t.Context(), 1); (err == nil) != granted {
+			t.Errorf("with the right granted (%t), closing gives: %v", granted, err)
+		}
+		check(conn.Close(t.Context()))
 	}
 }
 

@@ -59,7 +59,13 @@ func (r *report) links(ctx context.Context, db *database.DB) error {
 	} else {
 		r.ok("links", "the server's settings allow links with %d other region(s)", peers)
 	}
-	return nil
+	var mayEnd bool
+	err = db.Control.QueryRow(ctx, "SELECT pg_has_role('pg_signal_backend', 'USAGE')").Scan(&mayEnd)
+	if err == nil && !mayEnd {
+		r.warn("links", "In every region, run: GRANT pg_signal_backend TO "+db.Role,
+			"the role %s cannot end other roles' transactions, so after a failover one that stays open keeps the old primary out", db.Role)
+	}
+	return err
 }
 
 func (r *report) conflicts(ctx context.Context, db *database.DB) error {
