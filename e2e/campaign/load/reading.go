@@ -17,6 +17,9 @@ import (
 //go:embed reading.sql
 var readingSQL string
 
+//go:embed unsignalled.sql
+var unsignalledSQL string
+
 // ReadPrimary returns what a region holds whose fence is open both before and after, or an error if there is none.
 func (l *Load) ReadPrimary(ctx context.Context) (check.Reading, error) {
 	for i := range l.databases {
@@ -36,8 +39,17 @@ func (l *Load) openEpoch(ctx context.Context, region int) (epoch int64) {
 	return epoch
 }
 
-// ReadAll returns what each region holds, the primary first.
+// ReadAll returns what each region holds, the primary first. It is for when the writers have stopped, and fails while
+// versions are still to change.
 func (l *Load) ReadAll(ctx context.Context) ([]check.Reading, error) {
+	for i, region := range l.info.Regions {
+		var waiting bool
+		if err := l.databases[i].QueryRow(ctx, unsignalledSQL).Scan(&waiting); err != nil {
+			return nil, fmt.Errorf("read %s: %w", region.Name, err)
+		} else if waiting {
+			return nil, fmt.Errorf("%s has changed rows whose ids are not published", region.Name)
+		}
+	}
 	primary, err := l.ReadPrimary(ctx)
 	readings := []check.Reading{primary}
 	for i, region := range l.info.Regions {
