@@ -64,7 +64,7 @@ func (s *stage) playSoak(ctx context.Context, schedule *fault.Schedule, record *
 
 // command repeats the schedule.
 func (o options) command() string {
-	shape := fmt.Sprintf("-regions %d -nodes %d", o.regions, o.nodes)
+	shape := fmt.Sprintf("-regions %d -cells %d -nodes %d", o.regions, o.cells, o.nodes)
 	if o.soak > 0 {
 		return fmt.Sprintf("make soak SEED=%d MINUTES=%g CAMPAIGN_FLAGS='%s'", o.seed, o.soak.Minutes(), shape)
 	}

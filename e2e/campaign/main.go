@@ -15,17 +15,17 @@ import (
 )
 
 type options struct {
-	roskva, in                      string
-	seed                            uint64
-	faults, overlap, regions, nodes int
-	kinds                           []string
+	roskva, in                             string
+	seed                                   uint64
+	faults, overlap, regions, cells, nodes int
+	kinds                                  []string
 	// patience bounds each wait for the deployment to recover.
 	patience time.Duration
 	soak     time.Duration
 }
 
 func defaults() options {
-	return options{roskva: "bin/roskva", faults: 30, overlap: 3, regions: 2, nodes: 3, patience: 2 * time.Minute}
+	return options{roskva: "bin/roskva", faults: 30, overlap: 3, regions: 2, cells: 1, nodes: 3, patience: 2 * time.Minute}
 }
 
 func main() {
@@ -36,7 +36,8 @@ func main() {
 	flag.IntVar(&o.faults, "faults", o.faults, "how many faults to make, at least")
 	flag.IntVar(&o.overlap, "overlap", o.overlap, "the most faults at a time")
 	flag.IntVar(&o.regions, "regions", o.regions, "2 or 3")
-	flag.IntVar(&o.nodes, "nodes", o.nodes, "nodes in each region")
+	flag.IntVar(&o.cells, "cells", o.cells, "cells in each region")
+	flag.IntVar(&o.nodes, "nodes", o.nodes, "nodes in each cell")
 	flag.DurationVar(&o.patience, "patience", o.patience, "how long the deployment may take to recover")
 	flag.DurationVar(&o.soak, "soak", 0, "run for this long with a failover each minute, and check that resources level off")
 	kinds := flag.String("kinds", "", "the kinds of fault, with commas between; all by default")

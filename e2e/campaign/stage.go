@@ -58,7 +58,7 @@ type stage struct {
 // open must be followed by close, even after an error.
 func (s *stage) open(ctx context.Context) (err error) {
 	s.cluster, err = devcluster.Start(ctx, devcluster.Options{
-		Dir: s.dir, Executable: s.roskva, Regions: regionNames()[:s.regions], Nodes: s.nodes, Settings: settings(),
+		Dir: s.dir, Executable: s.roskva, Regions: regionNames()[:s.regions], Cells: s.cells, Nodes: s.nodes, Settings: settings(),
 	})
 	if err != nil {
 		return err
