@@ -212,6 +212,20 @@ func (r *region) floor(successor *region) {
 
 func (r *region) dropSlots() { r.exec("SELECT roskva.drop_slot(name) FROM roskva.slots") }
 
+// wantSignal runs sql, after which the leader's duties must give id a new version.
+func (r *region) wantSignal(id, sql string) {
+	r.t.Helper()
+	version := func() int64 {
+		r.exec("SELECT roskva.check_shapes()")
+		r.publishRows()
+		return r.get(id).Version
+	}
+	before := version()
+	if r.exec(sql); version() == before {
+		r.t.Errorf("%s: %s has no new version", sql, id)
+	}
+}
+
 // publishRows does what a leader does about the ids of changed rows.
 func (r *region) publishRows() {
 	check(touches.New(touches.Config{DB: r.db, IDBytes: 1024, Log: slog.New(slog.DiscardHandler), Write: r.store.Write}).Drain(r.t.Context()))

@@ -89,6 +89,16 @@ func TestSettlingRows(t *testing.T) {
 			east.wantRows("SELECT id, body, token IS NULL FROM notes", "(1,é,f) (3,,f)")
 			east.wantRows("SELECT token FROM notes WHERE id = 1", token)
 		},
+		"applying signals the ids of the row that it replaces, and those of new templates": func(t *testing.T, east, west *region) {
+			replicate("CREATE TABLE notes (id int PRIMARY KEY, owner int, body text)", east, west)
+			east.exec("SELECT roskva.track('notes', also => ARRAY['owners/{owner}']); INSERT INTO notes VALUES (1, 7, 'a')")
+			strand(east, west, "UPDATE notes SET body = 'b'", "INSERT INTO notes VALUES (2, NULL, 'c \"d\"')")
+			west.exec("UPDATE notes SET owner = 8; SELECT roskva.track('notes', also => ARRAY['owners/{owner}', 'bodies/{body}'])")
+			wantOutcomes(t, west.settle(false), 0, 0, 2)
+			west.wantSignal("owners/8", "SELECT roskva.resolve(txn, true, 'ann') FROM roskva.outcomes")
+			west.wantRows("SELECT count(*) FROM roskva.objects WHERE id IN ('bodies/c \"d\"', 'owners/')", "(1)")
+			byLink(west, east)
+		},
 		"a quiet backfill is swept when it is applied": func(t *testing.T, east, west *region) {
 			replicate("CREATE TABLE notes (id int PRIMARY KEY, body text)", east, west)
 			east.exec("INSERT INTO notes VALUES (1, 'a')")

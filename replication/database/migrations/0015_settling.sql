@@ -149,6 +149,17 @@ BEGIN
     END LOOP;
 END $$;
 
+-- What a trigger with those templates would signal for a row's images, of which one may be NULL.
+CREATE FUNCTION roskva.touch_images(p_templates text[], p_columns text[], p_old bytea, p_new bytea, OUT ids text[], OUT patterns text[])
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    SELECT array_agg(DISTINCT id) FILTER (WHERE whole), array_agg(DISTINCT roskva.template_pattern(template)) FILTER (WHERE broken)
+    INTO ids, patterns FROM unnest(p_templates) template, unnest(ARRAY[p_old, p_new]) image, roskva.split(image, p_columns) s (fields), LATERAL (
+        SELECT string_agg(piece, '' ORDER BY n) AS id, count(piece) = count(*) AS whole, bool_or(column_name <> ALL (p_columns)) AS broken
+        FROM roskva.template_parts(template), coalesce(literal, fields[array_position(p_columns, column_name)]) piece
+    ) made WHERE image IS NOT NULL;
+END $$;
+
 -- Writes the rows of a transaction. They include what its triggers and cascades did, so none of those runs again.
 CREATE FUNCTION roskva.replay_rows(p_txn text, p_force boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -159,6 +170,8 @@ DECLARE
     added    text[];
     nulls    bytea; -- the step's image, with NULL for each of those
     whole    bytea;
+    tracking jsonb := (SELECT jsonb_object_agg(roskva.name_of(relation), templates) FROM roskva.tracked
+                       WHERE relation IN (SELECT to_regclass(id) FROM roskva.steps_of(p_txn) WHERE kind = 'row'));
 BEGIN
     PERFORM roskva.conflict(format('%s has the deferrable constraint %I, which cannot be checked here', conrelid::regclass, conname))
     FROM pg_constraint WHERE condeferrable AND contype IN ('u', 'x')
@@ -185,8 +198,10 @@ BEGIN
             s.value := roskva.lock_row(s.id, s.columns, nulls);
             found := whole;
         END IF;
-        INSERT INTO roskva.log (epoch, origin, kind, id, columns, before, value)
-        SELECT v_epoch, number, 'row', s.id, s.columns, found, s.value FROM roskva.region;
+        -- The transaction's own ids are not enough: the row that it replaces may have others, and so may today's templates.
+        INSERT INTO roskva.log (epoch, origin, kind, id, columns, before, value, ids, detail)
+        SELECT v_epoch, number, 'row', s.id, s.columns, found, s.value, t.ids, to_jsonb(t.patterns)
+        FROM roskva.region, roskva.touch_images(ARRAY(SELECT jsonb_array_elements_text(tracking -> s.id)), s.columns, found, s.value) t;
     END LOOP;
     PERFORM roskva.as_link(false), set_config('lock_timeout', '1ms', true);
     PERFORM roskva.check_references(v_epoch);
