@@ -99,6 +99,13 @@ func TestSettlingRows(t *testing.T) {
 			west.wantRows("SELECT count(*) FROM roskva.objects WHERE id IN ('bodies/c \"d\"', 'owners/')", "(1)")
 			byLink(west, east)
 		},
+		"a partition's deferrable constraint is not passed over": func(t *testing.T, east, west *region) {
+			replicate(`CREATE TABLE seats (id int PRIMARY KEY, place int) PARTITION BY RANGE (id);
+				CREATE TABLE low PARTITION OF seats (UNIQUE (place) DEFERRABLE) FOR VALUES FROM (0) TO (10)`, east, west)
+			strand(east, west, "INSERT INTO seats VALUES (1, 5)")
+			west.exec("INSERT INTO seats VALUES (2, 5)")
+			wantOutcomes(t, west.settle(true), 0, 0, 1)
+		},
 		"a quiet backfill is swept when it is applied": func(t *testing.T, east, west *region) {
 			replicate("CREATE TABLE notes (id int PRIMARY KEY, body text)", east, west)
 			east.exec("INSERT INTO notes VALUES (1, 'a')")

@@ -175,7 +175,7 @@ DECLARE
 BEGIN
     PERFORM roskva.conflict(format('%s has the deferrable constraint %I, which cannot be checked here', conrelid::regclass, conname))
     FROM pg_constraint WHERE condeferrable AND contype IN ('u', 'x')
-     AND conrelid IN (SELECT to_regclass(id) FROM roskva.steps_of(p_txn) WHERE kind = 'row' AND value IS NOT NULL);
+     AND coalesce(pg_partition_root(conrelid), conrelid::regclass) IN (SELECT to_regclass(id) FROM roskva.steps_of(p_txn) WHERE kind = 'row' AND value IS NOT NULL);
     PERFORM roskva.as_link(true), set_config('roskva.applying', 'nothing', true);
     PERFORM roskva.claim_rows(p_txn, p_force);
     FOR s IN SELECT * FROM roskva.steps_of(p_txn) WHERE kind = 'row' ORDER BY step LOOP
