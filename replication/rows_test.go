@@ -211,6 +211,16 @@ func TestReplicatedTables(t *testing.T) {
 			east.publishRows()
 			east.wantRows("SELECT pattern FROM roskva.sweeps", "(all) (events/%)")
 		},
+		"rows that change unseen are swept when the table is tracked to replicate": func(_ *testing.T, east, west *region) {
+			replicate("CREATE TABLE notes (id int PRIMARY KEY, body text)", east, west)
+			east.exec("INSERT INTO notes VALUES (1, 'a'); ALTER TABLE notes DISABLE TRIGGER roskva")
+			east.wantSignal("notes/1", "UPDATE notes SET body = 'b'; SELECT roskva.track('notes')")
+			migrate(`CREATE TABLE events (id int PRIMARY KEY) PARTITION BY RANGE (id);
+				CREATE TABLE low PARTITION OF events FOR VALUES FROM (0) TO (10)`, east, west)
+			east.exec("SELECT roskva.track('events'); INSERT INTO events VALUES (1)")
+			east.wantSignal("events/1", "TRUNCATE low; SELECT roskva.track('events', replicate => true)")
+			converge(east, west)
+		},
 		"a column that only the primary has": func(t *testing.T, east, west *region) {
 			replicate(shop, east, west)
 			app := connect(t, east.dsn)

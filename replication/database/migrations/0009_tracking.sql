@@ -223,8 +223,9 @@ BEGIN
         PERFORM roskva.put_triggers(target, templates, false, wait);
     ELSIF NOT roskva.follows() THEN
         PERFORM roskva.plan_replicating(target);
-        -- New triggers record the shape afresh, so check_shapes would never see what came before them.
-        reshaped := whole IS NOT NULL AND roskva.reshaped_unseen(target);
+        -- New triggers record the shape afresh, so check_shapes would never see what came before them,
+        -- nor that they have taken the place of a disabled one.
+        reshaped := roskva.reshaped_unseen(target) OR EXISTS (SELECT FROM roskva.tracked_parts WHERE root = target AND NOT fires);
         IF roskva.put_triggers(target, templates, true, wait) THEN
             PERFORM roskva.declare_table(target, whole IS TRUE AND NOT reshaped);
             PERFORM roskva.touch_table(target) WHERE reshaped;
