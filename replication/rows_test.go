@@ -221,6 +221,15 @@ func TestReplicatedTables(t *testing.T) {
 			east.wantSignal("events/1", "TRUNCATE low; SELECT roskva.track('events', replicate => true)")
 			converge(east, west)
 		},
+		"a table that is dropped, and comes back from a dump": func(_ *testing.T, east, west *region) {
+			const notes = "CREATE TABLE notes (id int PRIMARY KEY, body text);"
+			replicate(notes, east, west)
+			function := strings.Trim(east.rows("SELECT function FROM roskva.tracked"), "()")
+			east.exec("INSERT INTO notes VALUES (1, 'a'); DROP TABLE notes")
+			east.wantSignal("notes/1", notes+`INSERT INTO notes VALUES (1, 'b');
+				CREATE TRIGGER roskva AFTER INSERT OR UPDATE OR DELETE ON notes FOR EACH ROW EXECUTE FUNCTION `+function+"()")
+			converge(east, west)
+		},
 		"a column that only the primary has": func(t *testing.T, east, west *region) {
 			replicate(shop, east, west)
 			app := connect(t, east.dsn)

@@ -71,15 +71,18 @@ BEGIN
     FOR change IN
         SELECT relation, was.shape AS was, was.patterns AS old_patterns, was.name AS old_name, was.replicates AS replicated,
                now.name, now.replicates, now.patterns, now.shape, now.layout,
-               CASE WHEN was.layout IS DISTINCT FROM now.layout THEN gen_random_uuid() ELSE was.altered END AS altered
+               CASE WHEN was.layout IS DISTINCT FROM now.layout THEN gen_random_uuid() ELSE was.altered END AS altered,
+               -- roskva.track records a shape, so this table has got its trigger from a dump.
+               was.shape IS NULL AS restored, now.name IN (SELECT name FROM roskva.shapes WHERE replicates) AS replaces
         FROM roskva.shapes was FULL JOIN roskva.shapes_now now USING (relation)
         WHERE (was.shape, was.layout) IS DISTINCT FROM (now.shape, now.layout)
     LOOP
         BEGIN
-            IF roskva.reshaped(change.was, change.shape) THEN
+            IF change.restored OR roskva.reshaped(change.was, change.shape) THEN
                 INSERT INTO roskva.touches (patterns) VALUES (coalesce(change.patterns, change.old_patterns));
                 IF change.replicates THEN
-                    PERFORM roskva.copy_again(change.relation);
+                    -- One that takes a replicated table's place at once counts as altered, and is compared.
+                    PERFORM roskva.copy_again(change.relation) WHERE NOT (change.restored AND change.replaces);
                 ELSIF change.replicated THEN
                     PERFORM roskva.lose_table(change.old_name);
                 END IF;
