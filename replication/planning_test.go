@@ -69,10 +69,13 @@ orders tracked true [o/{id} c/{customer}]`)
 			a.exec(`CREATE TABLE good (id int PRIMARY KEY); CREATE UNLOGGED TABLE fast (id int PRIMARY KEY); CREATE VIEW seen AS TABLE good;
 				CREATE TABLE late (id int PRIMARY KEY DEFERRABLE); CREATE TABLE base (id int PRIMARY KEY); CREATE TABLE heir () INHERITS (base);
 				CREATE TABLE hidden (id int PRIMARY KEY); ALTER TABLE hidden ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-				CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN feeling AS mood; CREATE TABLE felt (id feeling PRIMARY KEY)`)
+				CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN feeling AS mood; CREATE TABLE felt (id feeling PRIMARY KEY);
+				CREATE TABLE derived (n int, id int GENERATED ALWAYS AS (n * 2) STORED PRIMARY KEY);
+				CREATE TABLE ruled (id int PRIMARY KEY); CREATE RULE tell AS ON UPDATE TO ruled DO ALSO NOTIFY ruled;
+				CREATE TABLE parted (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE UNLOGGED TABLE part PARTITION OF parted DEFAULT`)
 			for table, cause := range map[string]string{
 				"fast": "SET LOGGED", "seen": "not a lasting table", "late": "not deferrable", "base": "inheritance", "hidden": "BYPASSRLS", "missing": "no table",
-				"felt": "a domain over an enum",
+				"felt": "a domain over an enum", "derived": "a generated column", "ruled": "a rule on UPDATE", "parted": "part SET LOGGED",
 			} {
 				job := replicating("good", table)
 				job.SkipMissing = true

@@ -10,9 +10,11 @@ $$;
 CREATE FUNCTION roskva.plan_replicating(p_table regclass) RETURNS void
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    key    record;
-    denied text := (SELECT string_agg(DISTINCT sequence::text, ', ') FROM roskva.sequences_of(p_table)
-                    WHERE NOT (has_sequence_privilege(sequence, 'SELECT') AND has_sequence_privilege(sequence, 'UPDATE')));
+    key      record;
+    denied   text := (SELECT string_agg(DISTINCT sequence::text, ', ') FROM roskva.sequences_of(p_table)
+                      WHERE NOT (has_sequence_privilege(sequence, 'SELECT') AND has_sequence_privilege(sequence, 'UPDATE')));
+    unlogged regclass := (SELECT min(oid) FROM pg_class
+                          WHERE relpersistence <> 'p' AND relkind IN ('r', 'p') AND p_table IN (oid, pg_partition_root(oid)));
 BEGIN
     SELECT bool_and(immediate) AS immediate, count(DISTINCT operators) AS schemas INTO key FROM roskva.keys WHERE relation = p_table;
     IF key.immediate IS NOT TRUE THEN
@@ -26,12 +28,18 @@ BEGIN
                   WHERE indrelid = p_table AND indisprimary AND a.attrelid = p_table AND c.opcintype = 'anyenum'::regtype AND t.typtype = 'd') THEN
         RAISE invalid_table_definition USING MESSAGE = format('the primary key of %s has a domain over an enum, for which PostgreSQL has no =', p_table),
             HINT = 'Give that column the enum''s own type.';
+    ELSIF EXISTS (SELECT FROM pg_attribute WHERE attrelid = p_table AND attgenerated <> '' AND attname = ANY (roskva.key_of(p_table))) THEN
+        RAISE invalid_table_definition USING MESSAGE = format('the primary key of %s has a generated column, which a resync does not copy', p_table),
+            HINT = 'Give it a key of ordinary or identity columns, and make the present one a unique constraint.';
+    ELSIF EXISTS (SELECT FROM pg_rewrite WHERE ev_class = p_table AND ev_type = '2') THEN
+        RAISE invalid_table_definition USING MESSAGE = format('%s has a rule on UPDATE, so PostgreSQL would refuse the inserts of a link', p_table),
+            HINT = 'Put a trigger in the rule''s place, in every region.';
     ELSIF EXISTS (SELECT FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE p_table IN (inhparent, inhrelid) AND NOT relispartition) THEN
         RAISE invalid_table_definition USING MESSAGE = format('%s takes part in inheritance, which is not replicated', p_table),
             HINT = 'Use partitions.';
-    ELSIF (SELECT relpersistence FROM pg_class WHERE oid = p_table) <> 'p' THEN
-        RAISE invalid_table_definition USING MESSAGE = format('%s is unlogged, so a crash would empty it in one region', p_table),
-            HINT = format('Run: ALTER TABLE %s SET LOGGED', p_table);
+    ELSIF unlogged IS NOT NULL THEN
+        RAISE invalid_table_definition USING MESSAGE = format('%s is unlogged, so a crash would empty it in one region', unlogged),
+            HINT = format('Run: ALTER TABLE %s SET LOGGED', unlogged);
     ELSIF NOT (SELECT bool_and(has_table_privilege(p_table, needed)) FROM unnest('{SELECT,INSERT,UPDATE,DELETE,TRIGGER}'::text[]) needed) THEN
         RAISE insufficient_privilege USING MESSAGE = format('Roskva''s role %I may not read and write %s', current_user, p_table),
             HINT = format('In every region, run: GRANT SELECT, INSERT, UPDATE, DELETE, TRIGGER ON %s TO %I', p_table, current_user);
