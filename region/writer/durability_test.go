@@ -57,3 +57,36 @@ func TestAForwardedWriteThatMayBeMadeIsNeverReportedAsRefused(t *testing.T) {
 		})
 	}
 }
+
+// moving is a table that a test replaces.
+type moving struct{ atomic.Pointer[routing.Table] }
+
+func (*moving) CutOff() bool { return false }
+
+func (m *moving) Table() (routing.Table, context.Context) { return *m.Load(), context.Background() }
+
+func TestAConditionThatFailsAfterAHandoverIsNoUnknownOutcome(t *testing.T) {
+	for handedBy, want := range map[string]string{"east": wire.CodePreconditionFailed, "": wire.CodeOutcomeUnknown} {
+		standing := new(moving)
+		standing.Store(&routing.Table{Epoch: 1, Primary: "east"})
+		east := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			standing.Store(&routing.Table{Epoch: 2, Primary: "north", HandedBy: handedBy})
+			panic(http.ErrAbortHandler)
+		}))
+		t.Cleanup(east.Close)
+		north := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			wire.Problemf(http.StatusPreconditionFailed, wire.CodePreconditionFailed, "refused").Write(w)
+		}))
+		t.Cleanup(north.Close)
+		cfg := config.DefaultNode()
+		cfg.Name, cfg.WriteWait, cfg.Regions = "west-1", time.Minute, []config.Region{
+			{Name: "east", Nodes: []config.NodeAddress{{Name: "east-1", Peer: east.Listener.Addr().String()}}},
+			{Name: "north", Nodes: []config.NodeAddress{{Name: "north-1", Peer: north.Listener.Addr().String()}}},
+			{Name: "west", Nodes: []config.NodeAddress{{Name: "west-1"}}},
+		}
+		_, err := New(cfg, nil, nil, peer.NewClient("secret"), standing, nil).Submit(t.Context(), Request{Regions: true})
+		if wire.AsProblem(err).Code != want {
+			t.Errorf("handed by %q: got %v, want %s", handedBy, err, want)
+		}
+	}
+}

@@ -99,9 +99,11 @@ func (w *Writer) Submit(ctx context.Context, request Request) (Result, error) {
 		refused  time.Time // first
 		patience = w.cfg.WriteWait
 		unknown  *wire.Problem // of an attempt that may have committed
+		doubted  []int64       // the epochs of such attempts
 	)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		reply, err := w.attempt(ctx, &request)
+		under, epoch := w.standing.Table()
+		reply, err := w.attempt(ctx, epoch, under, &request)
 		if reply.Unconfirmed != nil {
 			return Result{}, reply.Unconfirmed
 		}
@@ -116,14 +118,17 @@ func (w *Writer) Submit(ctx context.Context, request Request) (Result, error) {
 			return Result{}, cmp.Or(unknown, problem) // Trying again here would defeat their purpose.
 		}
 		if problem.Status != http.StatusServiceUnavailable || problem.Code == wire.CodeNoSuccessor {
-			if request.Regions && unknown != nil {
+			// After a handover the new primary has every receipt, so it would have answered with that of an earlier attempt.
+			settled := problem.Code == wire.CodePreconditionFailed && under.HandedBy != "" &&
+				!slices.ContainsFunc(doubted, func(epoch int64) bool { return epoch != under.Epoch-1 })
+			if request.Regions && unknown != nil && !settled {
 				// The earlier attempt may have been made, and its reply lost during the wait.
 				return Result{}, unknown
 			}
 			return Result{}, problem
 		}
 		if problem.Code == wire.CodeOutcomeUnknown {
-			if unknown = problem; request.Key == "" {
+			if unknown, doubted = problem, append(doubted, under.Epoch); request.Key == "" {
 				return Result{}, unknown
 			}
 		}
@@ -146,8 +151,7 @@ func (w *Writer) Submit(ctx context.Context, request Request) (Result, error) {
 	}
 }
 
-func (w *Writer) attempt(ctx context.Context, request *Request) (Reply, error) {
-	table, epoch := w.standing.Table()
+func (w *Writer) attempt(ctx, epoch context.Context, table routing.Table, request *Request) (Reply, error) {
 	if table.Primary == w.home {
 		return w.Local(ctx, *request)
 	}
