@@ -127,6 +127,8 @@ func (s *Service) ask(ctx context.Context, o order) (reply, error) {
 		if problem.Status != http.StatusServiceUnavailable || ctx.Err() != nil || time.Since(refused) > s.cfg.Node.WriteWait {
 			return r, problem
 		}
+		// A second wait for work would use up write_wait, and outlast the worker's own. The caller waits for the rest.
+		o.Wait = 0
 		time.Sleep(askAgain)
 	}
 }
