@@ -122,7 +122,12 @@ func (s *search) step(ctx context.Context, said error) error {
 		return errSearching
 	case errors.Is(said, errAbsent):
 		// The place is asked twice: with a record that is current both before and after, it has nothing.
-		if err := s.confirm(ctx, s.ID, rec); err != nil {
+		confirm := s.confirm
+		if rec.version != 0 && !s.confirmed {
+			// The next visit may open the lease for a request that has yet to hear from the successors, or has failed to.
+			confirm = s.secure
+		}
+		if err := confirm(ctx, s.ID, rec); err != nil {
 			return err
 		}
 		if !s.confirmed {

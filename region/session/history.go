@@ -59,6 +59,11 @@ func (s *Service) confirm(ctx context.Context, id [16]byte, rec record) error {
 	return s.submit(ctx, false, store.Change{Kind: store.Check, ID: recordID(id), Expect: &rec.version})
 }
 
+// secure is confirm, and also waits until the successors have rec, if there are any.
+func (s *Service) secure(ctx context.Context, id [16]byte, rec record) error {
+	return s.submit(ctx, true, store.Change{Kind: store.Check, ID: recordID(id), Expect: &rec.version})
+}
+
 // replace writes a session's record, or returns errSearching if the primary no longer has old. It waits for the
 // successors, if there are any, so that no failover strands a record that has been acted on.
 func (s *Service) replace(ctx context.Context, id [16]byte, old, next record) error {

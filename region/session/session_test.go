@@ -41,6 +41,8 @@ type world struct {
 	// failing is the error of the next write of a record, which is made all the same if made is set.
 	failing error
 	made    bool
+	// confirmed is how many of the writes the successors are known to have.
+	confirmed int64
 	// delay is how long a write takes. It is set before the first.
 	delay time.Duration
 }
@@ -139,6 +141,9 @@ func (w *world) Submit(ctx context.Context, request writer.Request) (_ writer.Re
 		case store.Delete:
 			delete(w.objects, change.ID)
 		}
+	}
+	if err == nil && request.Regions {
+		w.confirmed = w.writes
 	}
 	return writer.Result{}, err
 }
@@ -446,6 +451,21 @@ func TestARepeatedEndIsAnsweredOnceItsRecordIsConfirmed(t *testing.T) {
 		end(wire.CodeUnavailable)
 		end(wire.CodeSessionEnded)
 		w.wantRead("west", s, wire.CodeSessionEnded)
+	}
+}
+
+func TestARepeatedRestoreIsAnsweredOnceItsRecordIsConfirmed(t *testing.T) {
+	for _, in := range []string{"west", "north"} {
+		w := newWorld(t, "east", "west", "north")
+		s := w.open("east", "1")
+		w.set("east", routing.Down)
+		w.interrupt(true)
+		if _, err := w.regions[in].Restore(t.Context(), ann{}, s.Sealed); err == nil {
+			t.Fatal("the restore was acknowledged")
+		}
+		if w.restore(in, s); w.confirmed != w.writes {
+			t.Errorf("the repeat in %s was acknowledged with %d of %d records confirmed", in, w.confirmed, w.writes)
+		}
 	}
 }
 
