@@ -90,3 +90,17 @@ func TestARegionsWriteIsInTheSuccessorOrNotAcknowledged(t *testing.T) {
 		return nil
 	})
 }
+
+func TestANewObserverIsInTheSuccessorOrNotAcknowledged(t *testing.T) {
+	t.Parallel()
+	c, databases := durableCluster(t, map[string]any{"durability_wait": "2s"}, "east", "west")
+	west := databases[1]
+	c.east[0].do("PUT", "/v1/objects/a?durability=regions", "").want(t, 200, gotRegions)
+	define := func() reply { return c.east[0].do("PUT", "/v1/observers/totals", `{"prefix": "orders/"}`) }
+	must(west.Exec(t.Context(), "BEGIN; LOCK roskva.objects IN SHARE MODE"))
+	define().want(t, 503, "outcome_unknown")
+	must(west.Exec(t.Context(), "ROLLBACK"))
+	if define().want(t, 200, "orders/"); versionIn(t, west, "_observer/def/totals") == 0 {
+		t.Fatal("the observer is acknowledged, and west lacks it")
+	}
+}

@@ -110,13 +110,18 @@ func (d *desk) redefine(ctx context.Context, o order) error {
 		next.Paused = o.Verb == Pause
 	}
 	change := observers.Replace(observers.Definitions+o.Name, was.version, next)
-	if o.Verb == Delete {
+	switch {
+	case o.Verb == Delete:
 		change.Kind, change.Value = store.Delete, nil
-	} else if next == was.Definition {
+	case next != was.Definition:
+	case o.Verb == define:
+		// The order that made it may still wait for the successors, or have failed to.
+		change.Kind, change.Value = store.Check, nil
+	default:
 		return nil
 	}
 	// To its workers, an observer that a failover has stranded would look deleted.
-	request := writer.Request{Request: store.Request{Changes: []store.Change{change}}, Regions: was.Life == ""}
+	request := writer.Request{Request: store.Request{Changes: []store.Change{change}}, Regions: o.Verb == define}
 	if _, err = d.cfg.Writer.Submit(ctx, request); err != nil && wire.AsProblem(err).Code == wire.CodeNoSuccessor {
 		_, err = d.cfg.Writer.Write(ctx, request.Request)
 	}
