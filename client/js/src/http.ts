@@ -9,6 +9,8 @@ const tryTimeoutMs = 10_000;
 /** Further time for each byte to be sent: that of a link of 50 kB/s. */
 const msPerByte = 0.02;
 const longestTimerMs = 2 ** 31 - 1;
+/** Refusals that come from the data, and so speak for the earlier tries of a write too. Any other speaks only for its own. */
+const settling = ["precondition_failed", "conflict", "claim_spent", "session_gone", "session_ended"];
 
 export interface Call {
   method: string;
@@ -44,9 +46,11 @@ export interface Caller {
   limited: Http["limited"];
 }
 
-/** A try that may succeed if it is repeated. */
+/** A try that has failed. */
 interface Setback {
   error: RoskvaError;
+  /** Whether a repeat would fail too. */
+  final?: boolean;
   retryAfterMs?: number;
 }
 
@@ -109,7 +113,8 @@ export class Http {
         if (retried) this.#budget.served();
         return outcome;
       }
-      const { error, retryAfterMs = 0 } = outcome;
+      const { error, final, retryAfterMs = 0 } = outcome;
+      if (final) throw inDoubt && !settling.includes(error.code) ? unknownOutcome(error) : error;
       inDoubt ||= call.write === true && ["network", "bad_gateway", "outcome_unknown"].includes(error.code);
       if (!signal.aborted) last = error;
       if (error.status === 401) {
@@ -167,7 +172,7 @@ export class Http {
     // A node that lacks a version may be right, for a failover may have stranded it. The read after the "unknown" that
     // follows must go to that node, and not to a region that still holds the version.
     if (status >= 500 && error.code !== "version_not_reached") this.endpoints.failed(base);
-    if (status < 500 && ![401, 408, 429].includes(status)) throw error;
+    if (status < 500 && ![401, 408, 429].includes(status)) return { error, final: true };
     return { error, retryAfterMs: retryAfter(reply.headers.get("Retry-After") ?? "") };
   }
 }

@@ -152,3 +152,13 @@ test.each([{ urls: [] }, { urls: "east.test" }, { urls: "http://u:secret@east.te
     expect(() => new Roskva({ urls: east, token: "key", ...options })).toThrow(/^(?!.*secret).* must be /);
   },
 );
+
+test.each([
+  ["outcome_unknown", () => problem(403, "forbidden")],
+  ["outcome_unknown", () => problem(413, "limit_exceeded")],
+  ["outcome_unknown", () => new Response("no such backend", { status: 404 })],
+  ["precondition_failed", () => problem(412, "precondition_failed")],
+])("a write whose reply is lost, and whose repeat is refused, fails with %s (%#)", async (code, refusal) => {
+  serve((_, count) => (count === 1 ? unreachable() : refusal()));
+  expect(await outcome(start().client.put("a", "x"))).toMatchObject({ code });
+});
