@@ -2,12 +2,21 @@ import { RoskvaError, type Report } from "./error.js";
 import { Backoff, type Timer } from "./time.js";
 import type { Listener, WatchOptions } from "./types.js";
 
+interface Host {
+  readonly report: Report;
+  readonly lastWrite: number;
+  writing(id: string, last: number): boolean;
+  changed(): void;
+}
+
 /** One listener of one id. It is called for one signal at a time, and again until it succeeds. */
 export class Watcher {
   /** The version that the listener has, or is about to be told of. Undefined stands for the store's. */
   version: number | null | undefined;
 
   #due = false;
+  /** The oldest signal that is due, and the last write that had begun by then. */
+  #oldest = { version: -1, lastWrite: 0 };
   #busy = false;
   #stopped = false;
   #retry: { backoff: Backoff; timer?: Timer } | undefined;
@@ -16,7 +25,7 @@ export class Watcher {
     readonly id: string,
     private readonly listener: Listener,
     private readonly options: WatchOptions,
-    private readonly host: { report: Report; writing(id: string): boolean; changed(): void },
+    private readonly host: Host,
   ) {
     this.version = options.version;
   }
@@ -29,15 +38,20 @@ export class Watcher {
   tell(version: number | null): void {
     if (version !== null && version === this.version) return;
     this.version = version;
+    if (!this.#due) this.#beginWait();
     this.#due = true;
     this.wake();
   }
 
   /** Notes a write of this client's own. It replaced the whole value, so no earlier signal matters any more. */
   wrote(version: number): void {
-    if (this.options.ownWrites || (this.version ?? -1) > version) return;
-    this.version = version;
-    this.#due = false;
+    if (this.options.ownWrites) return;
+    if ((this.version ?? -1) <= version) {
+      this.version = version;
+      this.#due = false;
+    } else if (this.#oldest.version <= version) {
+      this.#beginWait();
+    }
   }
 
   /** Delivers what is due. Never from within the caller, so a listener may call the client freely. */
@@ -64,9 +78,17 @@ export class Watcher {
     clearTimeout(this.#retry?.timer);
   }
 
+  #beginWait(): void {
+    this.#oldest = { version: this.version ?? -1, lastWrite: this.host.lastWrite };
+  }
+
+  /** Only a write's reply can tell whether a signal is its own. Later writes do not count, or a busy writer would never be told. */
+  get #mayBeOwn(): boolean {
+    return !this.options.ownWrites && this.host.writing(this.id, this.#oldest.lastWrite);
+  }
+
   async #deliver(): Promise<void> {
-    // While a write is under way, only its reply can tell whether a signal is its own.
-    while (this.#due && !this.#stopped && (this.options.ownWrites || !this.host.writing(this.id))) {
+    while (this.#due && !this.#stopped && !this.#mayBeOwn) {
       this.#due = false;
       try {
         await this.listener({ id: this.id, version: this.version ?? null });

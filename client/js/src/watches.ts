@@ -22,8 +22,9 @@ export class Watches {
   readonly registrations = new Registrations();
 
   readonly #entries = new Map<string, Entry>();
-  /** How many writes of each id await their reply. */
-  readonly #writes = new Map<string, number>();
+  /** The numbers of the writes of each id that await their reply, oldest first. */
+  readonly #writes = new Map<string, Set<number>>();
+  #lastWrite = 0;
 
   /** changed is called when there may be something to send or to save. */
   constructor(
@@ -79,22 +80,29 @@ export class Watches {
     return this.registrations.take((id) => this.#entries.get(id)?.held ?? null);
   }
 
-  writing(id: string): boolean {
-    return this.#writes.has(id);
+  /** The number of the last write that has begun. */
+  get lastWrite(): number {
+    return this.#lastWrite;
+  }
+
+  /** Whether a write of id with a number up to last awaits its reply. */
+  writing(id: string, last: number): boolean {
+    const [oldest = Infinity] = this.#writes.get(id) ?? [];
+    return oldest <= last;
   }
 
   /** Runs a write that replaces the values of ids, and keeps its signals from the listeners. */
   async own<T>(ids: string[], write: () => Promise<T>, versions: (reply: T) => Iterable<[string, number]>): Promise<T> {
-    for (const id of ids) this.#writes.set(id, (this.#writes.get(id) ?? 0) + 1);
+    const number = ++this.#lastWrite;
+    for (const id of ids) this.#writes.set(id, (this.#writes.get(id) ?? new Set<number>()).add(number));
     try {
       const reply = await write();
       for (const [id, version] of versions(reply)) this.#wrote(id, version);
       return reply;
     } finally {
       for (const id of ids) {
-        const left = (this.#writes.get(id) ?? 0) - 1;
-        if (left > 0) this.#writes.set(id, left);
-        else this.#writes.delete(id);
+        const writes = this.#writes.get(id);
+        if (writes?.delete(number) && writes.size === 0) this.#writes.delete(id);
         for (const watcher of this.#entries.get(id)?.watchers ?? []) watcher.wake();
       }
     }

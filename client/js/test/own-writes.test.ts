@@ -58,3 +58,32 @@ test("a commit is suppressed, and a publish is not", async () => {
   await pass();
   expect(heard).toEqual([3]);
 });
+
+test("writes that begin after a signal do not hold it back", async () => {
+  const { client, socket, heard } = await writer();
+  const replies = [later<Response>(), later<Response>()];
+  serve((_, count) => replies[count - 1]?.promise ?? written(9));
+  const first = client.put("a", "mine", { ifMatch: 1 }).catch(() => {});
+  await say(socket, notify({ a: 2 }));
+  client.put("a", "mine", { ifMatch: 1 }).catch(() => {});
+  await say(socket, notify({ a: 3 }));
+  replies[0]?.resolve(problem(412, "precondition_failed"));
+  await outcome(first);
+  expect(heard).toEqual([3]);
+});
+
+test("writes that overlap are all suppressed", async () => {
+  const { client, socket, heard } = await writer();
+  const replies = [later<Response>(), later<Response>()];
+  serve((_, count) => replies[count - 1]?.promise ?? written(9));
+  const writes = [];
+  for (const version of [2, 3]) {
+    writes.push(client.put("a", "mine"));
+    await say(socket, notify({ a: version }));
+  }
+  for (const [i, write] of writes.entries()) {
+    replies[i]?.resolve(written(2 + i));
+    await outcome(write);
+  }
+  expect(heard).toEqual([]);
+});
