@@ -58,10 +58,11 @@ func (w *Watcher) setStatus(status Status) {
 	w.toTell.ring()
 }
 
-// tell makes the callbacks. It has a goroutine of its own, so that a slow one holds up no heartbeat.
-func (w *Watcher) tell(ctx context.Context) {
-	for ctx.Err() == nil {
-		if callback := w.nextCallback(); callback != nil {
+// tell makes the callbacks. It has a goroutine of its own, so that a slow one holds up no heartbeat. app is the
+// context that the application gave.
+func (w *Watcher) tell(ctx, app context.Context) {
+	for ctx.Err() == nil && app.Err() == nil {
+		if callback := w.nextCallback(app); callback != nil {
 			callback()
 			continue
 		}
@@ -72,7 +73,7 @@ func (w *Watcher) tell(ctx context.Context) {
 	}
 }
 
-func (w *Watcher) nextCallback() func() {
+func (w *Watcher) nextCallback(app context.Context) func() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
@@ -90,7 +91,10 @@ func (w *Watcher) nextCallback() func() {
 	}
 	return func() {
 		w.cfg.OnSignal(Signal{ID: id, Version: max(version, 0), Unknown: version == ledger.None})
-		w.change(w.ledger.Handled)
+		// The end of that context may have cut the callback's read short, so the last save must ask for the signal again.
+		if app.Err() == nil {
+			w.change(w.ledger.Handled)
+		}
 	}
 }
 

@@ -92,3 +92,32 @@ func TestFailedSavesAreReportedAndTriedAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestASignalWhoseCallbackWasCutShortIsRepeatedAfterARestart(t *testing.T) {
+	inWorld(t, func(w *world) {
+		peers, store := w.node("a", nil), storeOf(w.T, "")
+		ctx, shutDown := context.WithCancel(w.Context())
+		defer shutDown()
+		// It stands for a read that ends with the context.
+		first, err := w.client(Config{}, "a").NewWatcher(ctx, WatcherConfig{Store: store, OnSignal: func(Signal) { <-ctx.Done() }})
+		if err != nil {
+			w.Fatal(err)
+		}
+		first.WatchFrom(map[string]int64{"x": 1})
+		p := next(w, peers)
+		p.greet(nil)
+		p.confirm()
+		p.changed("x", 2)
+		shutDown()
+		if err := first.Close(); err != nil {
+			w.Fatal(err)
+		}
+
+		w.watch(w.client(Config{}, "a"), WatcherConfig{Store: store})
+		p = next(w, peers)
+		p.greet(nil)
+		if held, asked := p.confirm().Objects["x"]; !asked || held != nil {
+			w.Error("the second watcher does not ask for x")
+		}
+	})
+}

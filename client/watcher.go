@@ -80,19 +80,20 @@ func (c *Client) NewWatcher(ctx context.Context, cfg WatcherConfig) (*Watcher, e
 		c.changeWatchers(func(all []*Watcher) []*Watcher { return append(all, w) })
 	}
 	c.watching.Add(1)
-	ctx, w.stop = context.WithCancel(ctx)
-	go w.run(ctx)
+	life, stop := context.WithCancel(ctx)
+	w.stop = stop
+	go w.run(life, ctx)
 	return w, nil
 }
 
-func (w *Watcher) run(ctx context.Context) {
+func (w *Watcher) run(ctx, app context.Context) {
 	defer close(w.done)
 	defer w.client.watching.Add(-1)
 	if session := w.client.session; session != nil {
 		defer session.follow(w)()
 	}
 	var helpers sync.WaitGroup
-	helpers.Go(func() { w.tell(ctx) })
+	helpers.Go(func() { w.tell(ctx, app) })
 	helpers.Go(func() { w.keepSaved(ctx) })
 	err := w.stayConnected(ctx)
 	w.stop()
