@@ -82,14 +82,14 @@ func New(ctx context.Context, cfg config.Node, sources Sources) (*Monitor, error
 // Run reads the database, records new tables there, and tells clients when the node is stale or does not serve.
 func (m *Monitor) Run(ctx context.Context, clients Clients, log *slog.Logger) {
 	trouble := duty.Trouble{Log: log, Duty: "reach the database"}
-	wasStale, wasReady := true, false
+	refreshed, wasReady := make(chan struct{}, 1), false
+	var marker sync.WaitGroup
+	defer marker.Wait()
+	marker.Go(func() { m.markStale(ctx, clients, refreshed) })
 	for {
 		tick := duty.Tick(m.cfg.Failover.Lease / readsPerLease)
 		trouble.Note(ctx, m.refresh(ctx))
-		if _, stale := m.Stale(); stale != wasStale {
-			wasStale = stale
-			clients.SetStale(stale)
-		}
+		duty.Nudge(refreshed)
 		if health := m.Health(); health.Ready != wasReady {
 			if wasReady = health.Ready; !wasReady {
 				log.Warn("the node is not ready", "why", health.Reason)
@@ -101,6 +101,23 @@ func (m *Monitor) Run(ctx context.Context, clients Clients, log *slog.Logger) {
 			return
 		case <-tick:
 		case <-m.told:
+		}
+	}
+}
+
+// markStale keeps a time of its own, since a frozen database holds up a refresh for half a lease, which may be far
+// longer than stale_after.
+func (m *Monitor) markStale(ctx context.Context, clients Clients, refreshed <-chan struct{}) {
+	for wasStale := true; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-refreshed:
+		case <-time.After(PulseInterval(m.cfg)):
+		}
+		if _, stale := m.Stale(); stale != wasStale {
+			wasStale = stale
+			clients.SetStale(stale)
 		}
 	}
 }
