@@ -87,6 +87,26 @@ func TestStrandedRequestsAreReplayedParkedOrSupersededWhole(t *testing.T) {
 	wantOutcomes(t, west.settle(false), 0, 0, 0)
 }
 
+// This is a limit, which docs/replication.md states.
+func TestARefusedRepeatDoesNotStopTheReplayOfItsFirstTry(t *testing.T) {
+	t.Parallel()
+	regions := linked(t, 2)
+	east, west := regions[0], regions[1]
+	east.put("a", "0")
+	west.follow(east)
+	west.pause(east)
+	change := expecting(put("a", "2"), east.put("a", "1"))
+	east.keyed("key", change)
+
+	west.takeOver(east)
+	if _, err := west.store.Write(t.Context(), store.Request{Changes: []store.Change{change}, Key: "key", Fingerprint: []byte("key")}); err == nil {
+		t.Fatal("the repeat was written, though its condition is a stranded version")
+	}
+	east.follow(west)
+	wantOutcomes(t, west.settle(false), 2, 0, 0)
+	west.wantRows(liveValues, "(a=2)")
+}
+
 func TestAStrandedRecordOfASessionIsNeverParked(t *testing.T) {
 	t.Parallel()
 	regions := linked(t, 2)
