@@ -27,7 +27,7 @@ type teller struct {
 func (t *teller) transfer(ctx context.Context) {
 	payment, serial := drawTransfer(t.half*accounts/2, accounts/2), t.serial.Add(1)
 	s := check.Statement{Region: t.info.Regions[t.region].Name, Start: time.Now()}
-	durable, err := t.pay(ctx, payment, serial)
+	durable, err := t.pay(ctx, payment, serial, &s)
 	s.End, s.Err = time.Now(), errorText(err)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		s.Code = refusal.Code
@@ -46,8 +46,8 @@ func (t *teller) transfer(ctx context.Context) {
 	}
 }
 
-// pay fails unless the payment commits, and says whether every successor is known to have it.
-func (t *teller) pay(ctx context.Context, p transfer, serial int64) (durable bool, err error) {
+// pay fails unless the payment commits, and says whether every successor is known to have it. It sets s.InFollower.
+func (t *teller) pay(ctx context.Context, p transfer, serial int64, s *check.Statement) (durable bool, err error) {
 	conn, err := t.databases[t.region].Acquire(ctx)
 	if err != nil {
 		return false, err
@@ -56,6 +56,7 @@ func (t *teller) pay(ctx context.Context, p transfer, serial int64) (durable boo
 	err = pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(tx pgx.Tx) error {
 		const add = "UPDATE accounts SET balance = balance + $2 WHERE id = $1"
 		var batch pgx.Batch
+		batch.Queue("SELECT NOT ours FROM roskva.epoch").QueryRow(func(row pgx.Row) error { return row.Scan(&s.InFollower) })
 		batch.Queue(add, p.Payer, -p.Amount)
 		batch.Queue("SELECT pg_sleep(0.02)") // So that faults, and the other teller, find transactions open.
 		batch.Queue(add, p.Payee, p.Amount)

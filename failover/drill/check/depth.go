@@ -48,6 +48,9 @@ type Statement struct {
 	Start, End time.Time
 	// Err is empty if it committed. Code is its SQLSTATE, if the server gave one.
 	Code, Err string
+	// InFollower says that its snapshot was of a database that was not primary. There it shares its rows with the link,
+	// and the fence would refuse it anyway.
+	InFollower bool
 }
 
 // FreshRead is the answer to a read that began at Start.

@@ -53,6 +53,7 @@ func TestCheckersInDepth(t *testing.T) {
 		"P8 fenced in a failover":       {DoesNoHarm, func(*History) {}, ""},
 		"P8 a deadlock":                 {DoesNoHarm, func(h *History) { h.Statements[1].Code = "40P01" }, "shares no row"},
 		"P8 a serialization failure":    {DoesNoHarm, func(h *History) { h.Statements[1].Code = "40001" }, "shares no row"},
+		"P8 a follower meets its link":  {DoesNoHarm, func(h *History) { h.Statements[1].Code, h.Statements[1].InFollower = "40001", true }, ""},
 		"P8 fenced with no controller":  {DoesNoHarm, func(h *History) { h.OnlyControllersLost = true }, "fenced"},
 		"P8 a put with no controller":   {DoesNoHarm, func(h *History) { h.OnlyControllersLost, h.Writes[1].Version = true, 0 }, "write of b"},
 	} {

@@ -10,7 +10,7 @@ func DoesNoHarm(h History) Verdict {
 		return v.unchecked("It is about the application's own SQL, which Roskva's clients do not see.")
 	}
 	for _, s := range h.Statements {
-		if s.Code == serializationFailure || s.Code == deadlockDetected {
+		if !s.InFollower && (s.Code == serializationFailure || s.Code == deadlockDetected) {
 			v.violatedf("a transaction that shares no row with another failed in %s: %s", s.Region, s.Err)
 		} else if h.OnlyControllersLost && s.Err != "" {
 			v.violatedf("only controllers were lost, and a transaction failed in %s: %s", s.Region, s.Err)
