@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -132,7 +133,11 @@ func TestLargeCommands(t *testing.T) {
 	c := newCluster(t, "a", "b")
 	c.start(c.nodes...)
 	follower := c.except(c.leader(c.nodes...))[0]
-	c.agree(c.write(follower, 16<<20), c.nodes...)
+	size := 16 << 20
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		size = 1 << 20 // The detector stalls the process at each copy of the larger, for longer than a leader's lease.
+	}
+	c.agree(c.write(follower, size), c.nodes...)
 	_, _, err := follower.group.Propose(t.Context(), make([]byte, MaxCommand+1))
 	wantError(t, err, "the limit is")
 }
