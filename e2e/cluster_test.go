@@ -88,6 +88,21 @@ func (c *cluster) awaitStatus(what string, holds func(routing.Status) bool) (sta
 	return status
 }
 
+// awaitFinding is awaitStatus for what each controller learns from its own probes. An order goes by their leader's.
+func (c *cluster) awaitFinding(what string, holds func(routing.Status) bool) {
+	c.t.Helper()
+	for _, url := range c.controllers().URLs {
+		one := c.controllers()
+		one.URLs = []string{url}
+		c.eventually(func() error {
+			if status, err := one.Status(c.t.Context()); err != nil || !holds(status) {
+				return errors.Join(fmt.Errorf("it is not so at %s that %s: %+v", url, what, status), err)
+			}
+			return nil
+		})
+	}
+}
+
 // leader returns the Raft leader among nodes, and the others.
 func (c *cluster) leader(nodes []node) (leader node, others []node) {
 	await.That(c.t, "the region has a leader", func() bool {

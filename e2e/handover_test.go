@@ -74,7 +74,7 @@ func TestASoftFailoverLosesNothingAndAbortsCleanly(t *testing.T) {
 
 	// A long transaction is named before any write has to wait, and is never ended.
 	long := opened(t, dsns[0], "SET application_name = report; BEGIN; INSERT INTO entries (note) VALUES ('long')")
-	c.awaitStatus("the long transaction is known", func(s routing.Status) bool { return s.Row("east").LongWrite != "" })
+	c.awaitFinding("the long transaction is known", func(s routing.Status) bool { return s.Row("east").LongWrite != "" })
 	r := failover("west", "--dry-run")
 	for _, text := range []string{"Soft failover from east to west", "drafts", "a long transaction", "'report'"} {
 		wantRefusal(t, r, text)
