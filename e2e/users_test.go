@@ -105,7 +105,9 @@ func TestReadsOfOneVersionShareAQuery(t *testing.T) {
 	}
 	sent.Wait()
 	read("other", 0, 404)
-	waiting := func() int { return count(t, server.DSN(), "SELECT count(*) FROM pg_locks WHERE NOT granted") }
+	// The node's duties may wait for the table too.
+	const reads = "SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND query LIKE '%roskva.get(%'"
+	waiting := func() int { return count(t, server.DSN(), reads) }
 	await.That(t, "both objects are being read", func() bool { return waiting() >= 2 })
 	if queries := waiting(); queries != 2 {
 		t.Errorf("200 reads of one version, and one of another object, made %d queries", queries)
