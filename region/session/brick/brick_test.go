@@ -73,7 +73,9 @@ func (r *region) at(i int) *node { return r.nodes[i].Load() }
 // start returns once the others have had the time to connect.
 func (r *region) start(i int) {
 	n := &node{Set: New(Config{Names: r.names, Self: r.names[i], MemoryBytes: r.memory, Dial: r.dial})}
-	n.ctx, n.kill = context.WithCancel(r.t.Context())
+	ctx, cancel := context.WithCancel(r.t.Context())
+	// Until its connections have closed, a brick may still acknowledge a write.
+	n.ctx, n.kill = ctx, func() { cancel(); synctest.Wait() }
 	n.freeze()()
 	r.nodes[i].Store(n)
 	go n.Run(n.ctx)
@@ -265,6 +267,7 @@ func TestAFenceHasTheLastWriteAndStopsTheNext(t *testing.T) {
 		if err != nil || string(held.State) != "b" {
 			t.Fatalf("the fence gave %q, %v", held.State, err)
 		}
+		synctest.Wait() // A fence returns once a quorum has it, and may still be on its way to the third brick.
 		for i := range 3 {
 			r.wantRefused(i, entry(1, 3, "c"), ErrFenced)
 			r.wantRead(i, token, "", ErrFenced)
