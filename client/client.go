@@ -27,8 +27,6 @@ type (
 	Written = wire.Written
 	// Published is the result of a publish.
 	Published = wire.Published
-	// Page is a part of a listing. Next is nil on the last.
-	Page = wire.Page
 	// ObjectVersion names one version of one object.
 	ObjectVersion = wire.ObjectVersion
 	// Problem is a server's refusal. Find it in an error with errors.As; its Code is stable.

@@ -83,11 +83,14 @@ func (c *Client) Get(ctx context.Context, id string, options ...ReadOption) (Obj
 // object returns an object with what the reply's header says of it.
 func (r reply) object(id string) Object {
 	object := Object{ID: id}
-	if seconds := r.header.Get(wire.HeaderStale); seconds != "" {
-		object.Stale = true
-		object.StaleFor, _ = time.ParseDuration(seconds + "s") // The header's presence is what counts.
-	}
+	object.Stale, object.StaleFor = r.staleness()
 	return object
+}
+
+func (r reply) staleness() (bool, time.Duration) {
+	seconds := r.header.Get(wire.HeaderStale)
+	age, _ := time.ParseDuration(seconds + "s") // The header's presence is what counts.
+	return seconds != "", age
 }
 
 // ListOptions choose a page of a listing.
@@ -96,6 +99,16 @@ type ListOptions struct {
 	After string
 	// Limit is the most objects on the page. Zero leaves it to the server.
 	Limit int
+}
+
+// Page is a part of a listing.
+type Page struct {
+	Objects []ObjectVersion
+	// Next is nil on the last page.
+	Next *string
+	// Stale and StaleFor are as in an Object.
+	Stale    bool
+	StaleFor time.Duration
 }
 
 // List returns one page of the objects whose ids start with prefix.
@@ -107,7 +120,11 @@ func (c *Client) List(ctx context.Context, prefix string, options ListOptions) (
 	if options.Limit != 0 {
 		query.Set("limit", strconv.Itoa(options.Limit))
 	}
-	return decode[Page](c.do(ctx, request{method: http.MethodGet, path: withQuery("/v1/objects", query)}))
+	got, err := c.do(ctx, request{method: http.MethodGet, path: withQuery("/v1/objects", query)})
+	listed, err := decode[wire.Page](got, err)
+	page := Page{Objects: listed.Objects, Next: listed.Next}
+	page.Stale, page.StaleFor = got.staleness()
+	return page, err
 }
 
 // Publish gives each object a new version and signals its watchers. A value, if there is one, stays. This client's

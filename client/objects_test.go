@@ -99,6 +99,9 @@ func TestReplies(t *testing.T) {
 		case "gone":
 			w.Header().Set(wire.HeaderStale, "12")
 			wire.Problemf(404, wire.CodeNotFound, "gone").Write(w)
+		case "/v1/objects":
+			w.Header().Set(wire.HeaderStale, "3")
+			wire.WriteJSON(w, http.StatusOK, wire.Page{})
 		case "changed":
 			wire.Problemf(412, wire.CodePreconditionFailed, "changed").Write(w)
 		case "proxy":
@@ -111,6 +114,9 @@ func TestReplies(t *testing.T) {
 		}
 	}
 	if got, err := c.Get(t.Context(), "gone"); !errors.Is(err, ErrNotFound) || !got.Stale || got.StaleFor != 12*time.Second {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if got, err := c.List(t.Context(), "a", ListOptions{}); err != nil || !got.Stale || got.StaleFor != 3*time.Second {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if _, err := c.Get(t.Context(), "proxy"); err == nil || errors.Is(err, ErrNotFound) {

@@ -41,7 +41,7 @@ export class Objects {
   }
 
   /** Yields the objects whose ids start with prefix, in byte order, page after page. */
-  list(prefix: string, options: T.CallOptions = {}): AsyncIterable<T.ObjectVersion> {
+  list(prefix: string, options: T.CallOptions = {}): AsyncIterable<T.ListedObject> {
     return objects.list(this.#http, prefix, options);
   }
 

@@ -1,6 +1,6 @@
 import { bytesToHex, randomBytes } from "@noble/hashes/utils.js";
 import { RoskvaError } from "./error.js";
-import { json, type Call, type Caller } from "./http.js";
+import { json, type Call, type Caller, type Reply } from "./http.js";
 import type * as T from "./types.js";
 
 export async function get(http: Caller, id: string, options: T.GetOptions): Promise<T.StoredObject | undefined> {
@@ -15,8 +15,7 @@ export async function get(http: Caller, id: string, options: T.GetOptions): Prom
   if (!tag) throw new RoskvaError("bad_reply", "the reply has no version; a proxy in between must pass ETag on");
   const bytes = reply.status === 204 ? undefined : reply.bytes;
   const text = () => new TextDecoder().decode(bytes);
-  const stale = reply.headers.has("Roskva-Stale");
-  return { id, version: Number(tag[1]), bytes, stale, text, json: () => bytes && JSON.parse(text()) };
+  return { id, version: Number(tag[1]), bytes, stale: isStale(reply), text, json: () => bytes && JSON.parse(text()) };
 }
 
 /** Puts value, or deletes the object if that is undefined. */
@@ -47,22 +46,25 @@ export async function read(
 ): Promise<Map<string, T.ReadObject>> {
   if (ids.length === 0) return new Map();
   const reply = await http.call(withJSON({ method: "POST", path: "/v1/read", signal: options.signal }, { ids }));
-  const { objects } = json<{ objects: Record<string, T.ReadObject & { base64?: string }> }>(reply);
+  const { objects } = json<{ objects: Record<string, { version: number; value?: unknown; base64?: string }> }>(reply);
+  const stale = isStale(reply);
   return new Map(
     Object.entries(objects).map(([id, { base64, ...object }]) => [
       id,
-      base64 === undefined ? object : { ...object, bytes: Uint8Array.from(atob(base64), (c) => c.charCodeAt(0)) },
+      base64 === undefined
+        ? { ...object, stale }
+        : { ...object, stale, bytes: Uint8Array.from(atob(base64), (c) => c.charCodeAt(0)) },
     ]),
   );
 }
 
-export async function* list(http: Caller, prefix: string, options: T.CallOptions): AsyncGenerator<T.ObjectVersion> {
+export async function* list(http: Caller, prefix: string, options: T.CallOptions): AsyncGenerator<T.ListedObject> {
   let after: string | undefined;
   do {
     const path = `/v1/objects${query({ prefix, after })}`;
     const reply = await http.call({ method: "GET", path, signal: options.signal });
     const page = json<{ objects: T.ObjectVersion[]; next: string | null }>(reply);
-    yield* page.objects;
+    yield* page.objects.map((object) => ({ ...object, stale: isStale(reply) }));
     after = page.next ?? undefined;
   } while (after !== undefined);
 }
@@ -82,6 +84,10 @@ export function writeCall(
 
 export function withJSON(call: Call, body: object): Call {
   return { ...call, headers: { ...call.headers, "Content-Type": "application/json" }, body: JSON.stringify(body) };
+}
+
+function isStale(reply: Reply): boolean {
+  return reply.headers.has("Roskva-Stale");
 }
 
 function objectPath(id: string): string {

@@ -78,11 +78,14 @@ export interface ObjectVersion {
   readonly version: number;
 }
 
-export interface StoredObject extends ObjectVersion {
-  /** Undefined if the object has a version but no value. */
-  readonly bytes: Uint8Array | undefined;
+export interface ListedObject extends ObjectVersion {
   /** The node that answered cannot show that it is current. */
   readonly stale: boolean;
+}
+
+export interface StoredObject extends ListedObject {
+  /** Undefined if the object has a version but no value. */
+  readonly bytes: Uint8Array | undefined;
   text(): string;
   /** The value parsed as JSON, or undefined if there is none. */
   json(): unknown;
@@ -94,6 +97,8 @@ export interface ReadObject {
   readonly version: number;
   readonly value?: unknown;
   readonly bytes?: Uint8Array;
+  /** The node that answered cannot show that it is current. */
+  readonly stale: boolean;
 }
 
 export interface Written extends ObjectVersion {

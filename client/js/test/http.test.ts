@@ -134,6 +134,16 @@ test("list follows its pages", async () => {
   expect([ids, calls[1]?.url]).toEqual([["p/a&b", "p/c"], `${east}/v1/objects?prefix=p%2F&after=p%2Fa%26b`]);
 });
 
+test("list and read pass the stale mark on, also for an object that is absent", async () => {
+  const { client } = start();
+  const bodies = [{ objects: [{ id: "a", version: 1 }], next: null }, { objects: { b: { version: 0 } } }];
+  serve((_, count) => Response.json(bodies[count - 1], { headers: { "Roskva-Stale": "9" } }));
+  const listed = [];
+  for await (const object of client.list("")) listed.push(object);
+  expect(listed).toEqual([{ id: "a", version: 1, stale: true }]);
+  expect((await client.read(["b"])).get("b")).toEqual({ version: 0, stale: true });
+});
+
 test("a signal and close each end a call", async () => {
   const { client } = start();
   serve(() => later<Response>().promise);

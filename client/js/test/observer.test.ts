@@ -129,6 +129,16 @@ test("a throw over values of different moments runs the function again", async (
   expect([sent("commit"), sent("fail")]).toMatchObject([[{ if: { a: 2, b: 2 } }], []]);
 });
 
+test("a throw after a stale read is not counted against the object", async () => {
+  const work: Observer = async (tx) => {
+    if ((await tx.get("a")) === undefined) throw new Error("it is missing");
+  };
+  const read = () => Response.json({ objects: { a: { version: 0 } } }, { headers: { "Roskva-Stale": "9" } });
+  const { sent, released, errors } = observe(["in/a"], work, { read });
+  await pass(2000);
+  expect([sent("fail"), released(), errors]).toMatchObject([[], ["in/a"], [{ code: "observer_delayed" }]]);
+});
+
 test("a read in a region that lags waits for the change", async () => {
   let version = 4;
   const { sent, calls } = observe(["a"], copy, {

@@ -74,9 +74,9 @@ test("read gives JSON, bytes or neither, and a transaction refuses bytes", async
   const objects = { a: { version: 1, value: null }, b: { version: 2, base64: "/wA=" }, c: { version: 0 } };
   serve(() => Response.json({ objects }));
   expect([...(await client.read(["a", "b", "c"])).values()]).toStrictEqual([
-    { version: 1, value: null },
-    { version: 2, bytes: Uint8Array.of(255, 0) },
-    { version: 0 },
+    { version: 1, value: null, stale: false },
+    { version: 2, bytes: Uint8Array.of(255, 0), stale: false },
+    { version: 0, stale: false },
   ]);
   await expect(client.txn((tx) => tx.get("b"))).rejects.toMatchObject({ code: "not_json" });
 });

@@ -41,6 +41,7 @@ export async function settle(setting: Setting, claim: Claim, claimedAt: number):
 class Run {
   /** Kept here, since the function may swallow it, and then go on as if it had read all. */
   #unread: unknown;
+  #readStale = false;
   /** How long reads have been under way, not counting the stretch that began at #readingSince. */
   #readMs = 0;
   #readingSince = 0;
@@ -85,6 +86,7 @@ class Run {
     } catch (thrown) {
       if (this.#unread) throw this.#unread;
       if (isOutage(thrown)) throw thrown;
+      if (this.#readStale) throw new Error("it failed after a read from a node that is stale", { cause: thrown });
       // Values of different moments may break what the function rightly takes for granted.
       if (!signal.aborted) return (await tx.sawOneMoment()) ? { thrown } : "torn";
       const readMs = this.#readMs + (this.#reading > 0 ? performance.now() - this.#readingSince : 0);
@@ -98,7 +100,9 @@ class Run {
   async #read(ids: string[], signal: AbortSignal) {
     if (this.#reading++ === 0) this.#readingSince = performance.now();
     try {
-      return await this.setting.calls.read(ids, this.claim, signal);
+      const found = await this.setting.calls.read(ids, this.claim, signal);
+      this.#readStale ||= [...found.values()].some(({ stale }) => stale);
+      return found;
     } catch (error) {
       if (isOutage(error) || hasCode(error, "unauthorized")) this.#unread = error;
       throw error;
