@@ -211,6 +211,17 @@ func TestReplicatedTables(t *testing.T) {
 			east.publishRows()
 			east.wantRows("SELECT pattern FROM roskva.sweeps", "(all) (events/%)")
 		},
+		"rows that change unseen in a follower, just before the table is tracked again": func(_ *testing.T, east, west *region) {
+			replicate(`CREATE TABLE events (id int PRIMARY KEY) PARTITION BY RANGE (id);
+				CREATE TABLE low PARTITION OF events FOR VALUES FROM (0) TO (10)`, east, west)
+			east.exec("INSERT INTO events VALUES (1)")
+			converge(east, west)
+			west.exec("TRUNCATE low")
+			east.exec("SELECT roskva.track('events', also => '{all}')")
+			west.awaitCount("SELECT count(*) FROM roskva.tracked WHERE 'all' = ANY (templates)", 1)
+			west.exec("SELECT roskva.check_shapes()")
+			converge(east, west)
+		},
 		"rows that change unseen are swept when the table is tracked to replicate": func(_ *testing.T, east, west *region) {
 			replicate("CREATE TABLE notes (id int PRIMARY KEY, body text)", east, west)
 			east.exec("INSERT INTO notes VALUES (1, 'a'); ALTER TABLE notes DISABLE TRIGGER roskva")

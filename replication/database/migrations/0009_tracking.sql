@@ -178,6 +178,19 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Takes the lock that a change of triggers will take, so that what is read of the table in between stays true. A role that
+-- may only make triggers may not lock; one that owns the table, or replicates it, may.
+CREATE FUNCTION roskva.hold_table(p_table regclass, p_mode text, p_wait interval) RETURNS void LANGUAGE sql AS $$
+    SELECT roskva.alter_gently(p_table, format('LOCK TABLE %s IN %s MODE', p_table, p_mode), p_wait) WHERE has_table_privilege(p_table, 'UPDATE');
+$$;
+
+CREATE FUNCTION roskva.is_replicated(p_table regclass) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM roskva.tracked WHERE relation = p_table AND replicates);
+
+CREATE FUNCTION roskva.has_triggers(p_table regclass, p_toucher regproc) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM roskva.tracked WHERE relation = p_table AND function = p_toucher)
+   AND 2 <= (SELECT count(*) FROM pg_trigger WHERE tgrelid = p_table AND tgfoid = p_toucher AND tgenabled IN ('O', 'A'));
+
 -- Puts the triggers on a table, unless they are there and fire. Returns whether it did.
 CREATE FUNCTION roskva.put_triggers(p_table regclass, p_templates text[], p_replicates boolean, p_wait interval) RETURNS boolean
 LANGUAGE plpgsql AS $$
@@ -185,7 +198,7 @@ DECLARE
     former  regproc := (SELECT function FROM roskva.tracked WHERE relation = p_table);
     toucher regproc := roskva.toucher(p_table, p_templates, p_replicates);
 BEGIN
-    IF toucher = former AND 2 <= (SELECT count(*) FROM pg_trigger WHERE tgrelid = p_table AND tgfoid = toucher AND tgenabled IN ('O', 'A')) THEN
+    IF roskva.has_triggers(p_table, toucher) THEN
         RETURN false;
     END IF;
     PERFORM roskva.alter_gently(p_table, format(
@@ -216,16 +229,25 @@ CREATE FUNCTION roskva.track(
     table_name text, id text DEFAULT NULL, also text[] DEFAULT '{}', wait interval DEFAULT '5 seconds', replicate boolean DEFAULT false
 ) RETURNS text[] LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
-    target    regclass := roskva.find_table(table_name);
-    templates text[] := roskva.plan_tracking(target, id, also);
-    -- Every change to the table's rows is in the history.
-    whole     boolean := (SELECT bool_and(fires) FROM roskva.tracked JOIN roskva.tracked_parts ON root = relation WHERE relation = target AND replicates);
-    reshaped  boolean;
+    target     regclass := roskva.find_table(table_name);
+    templates  text[] := roskva.plan_tracking(target, id, also);
+    replicates boolean := replicate IS TRUE OR roskva.is_replicated(target);
+    whole      boolean;
+    reshaped   boolean;
 BEGIN
+    IF replicates AND roskva.follows() THEN
+        RETURN templates;
+    END IF;
+    PERFORM roskva.plan_replicating(target) WHERE replicates;
+    IF roskva.has_triggers(target, roskva.toucher(target, templates, replicates)) THEN
+        RETURN templates;
+    END IF;
+    PERFORM roskva.hold_table(target, 'SHARE ROW EXCLUSIVE', wait);
+    -- Every change to the table's rows is in the history.
+    whole := (SELECT bool_and(fires) FROM roskva.tracked_parts WHERE root = target AND roskva.is_replicated(target));
     IF whole IS NULL AND replicate IS NOT TRUE THEN
         PERFORM roskva.put_triggers(target, templates, false, wait);
     ELSIF NOT roskva.follows() THEN
-        PERFORM roskva.plan_replicating(target);
         -- New triggers record the shape afresh, so check_shapes would never see what came before them,
         -- nor that they have taken the place of a disabled one.
         reshaped := roskva.reshaped_unseen(target) OR EXISTS (SELECT FROM roskva.tracked_parts WHERE root = target AND NOT fires);
@@ -273,6 +295,10 @@ DECLARE
     target     regclass := roskva.find_table(table_name);
     replicated boolean := (SELECT replicates FROM roskva.tracked WHERE relation = target);
 BEGIN
+    IF NOT replicated OR replicated AND NOT roskva.follows() THEN
+        PERFORM roskva.hold_table(target, 'ACCESS EXCLUSIVE', wait);
+        replicated := (SELECT replicates FROM roskva.tracked WHERE relation = target);
+    END IF;
     IF NOT replicated THEN
         PERFORM roskva.drop_triggers(target, wait);
     ELSIF replicated AND NOT roskva.follows() THEN

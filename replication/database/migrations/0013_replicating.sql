@@ -138,7 +138,7 @@ $$;
 CREATE FUNCTION roskva.apply_table(p_table text, p_detail jsonb) RETURNS void LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
     target     regclass := to_regclass(p_table);
-    replicated boolean := EXISTS (SELECT FROM roskva.tracked WHERE relation = target AND replicates);
+    replicated boolean := roskva.is_replicated(target);
     same       boolean := replicated AND p_detail ->> 'rows' = 'same';
 BEGIN
     IF NOT p_detail ? 'templates' THEN
@@ -151,6 +151,11 @@ BEGIN
         RAISE undefined_table USING MESSAGE = format('roskva: this region cannot take a row: it lacks the table %s', p_table);
     END IF;
     PERFORM roskva.plan_replicating(target);
+    IF same THEN
+        -- New triggers record the shape afresh, so this is the last chance to see what has changed only here.
+        PERFORM roskva.hold_table(target, 'SHARE ROW EXCLUSIVE', '5 seconds');
+        PERFORM roskva.copy_again(target), roskva.touch_table(target) WHERE roskva.reshaped_unseen(target);
+    END IF;
     PERFORM roskva.put_triggers(target, ARRAY(SELECT jsonb_array_elements_text(p_detail -> 'templates')), true, '5 seconds');
     IF p_detail ->> 'rows' = 'none' THEN
         EXECUTE format('SELECT NOT EXISTS (SELECT FROM %s)', target) INTO same;
