@@ -63,7 +63,7 @@ func (c *Client) RetryObserver(ctx context.Context, name string, ids ...string) 
 }
 
 // DeleteObserver removes an observer, with its backlog and acknowledgements. What it wrote stays. Its Observe calls
-// return ErrNotFound.
+// return ErrNotFound. So may this call, if a first try worked and its reply was lost.
 func (c *Client) DeleteObserver(ctx context.Context, name string) error {
 	_, err := c.askObserver(ctx, http.MethodDelete, name, "", nil)
 	return err

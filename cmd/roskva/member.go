@@ -9,7 +9,7 @@ import (
 )
 
 func newMemberCommand() *cobra.Command {
-	return membercmd.New("a region's Raft group", cli.NodeFlags, func(cmd *cobra.Command, method, path string) (wire.Group, error) {
+	return membercmd.New("a node's Raft group", cli.NodeFlags, func(cmd *cobra.Command, method, path string) (wire.Group, error) {
 		group, err := cli.CallNode[wire.Group](cmd.Context(), cmd.Flags(), method, path, nil)
 		if err != nil {
 			return group, plainly(err)

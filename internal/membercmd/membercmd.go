@@ -1,4 +1,4 @@
-// Package membercmd is the `member` command, which roskva has for a region's Raft group, and dnsctl for the controllers'.
+// Package membercmd is the `member` command, which roskva has for a node's Raft group, and dnsctl for the controllers'.
 package membercmd
 
 import (

@@ -70,7 +70,7 @@ func (l *leases) commit(ctx context.Context, leases ...state.Lease) error {
 	}
 	l.mu.Unlock()
 	if !room {
-		return againf("too many sessions wait for the region's Raft group")
+		return againf("too many sessions wait for this node's Raft group")
 	}
 	duty.Nudge(l.urgent)
 	select {
@@ -80,7 +80,7 @@ func (l *leases) commit(ctx context.Context, leases ...state.Lease) error {
 		}
 	case <-ctx.Done():
 	}
-	return againf("the region's Raft group has no leader that answers")
+	return againf("this node's Raft group has no leader that answers")
 }
 
 // renew has the lease cover claims soon. If that fails, the session's next request asks again.

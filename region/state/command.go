@@ -58,7 +58,7 @@ func Accepted(result []byte) bool { return len(result) == 1 && result[0] == 1 }
 func (s *State) Apply(index uint64, entry []byte) ([]byte, error) {
 	commands, err := decodeEntry(entry)
 	if err != nil {
-		return nil, fmt.Errorf("read the region's Raft entry %d: %w", index, err)
+		return nil, fmt.Errorf("read the cell's Raft entry %d: %w", index, err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
