@@ -187,6 +187,16 @@ func TestReplicatedTables(t *testing.T) {
 			west.follow(east)
 			west.wantRows("SELECT tableoid::regclass, id, note FROM events", "(high,11,d) (high,12,b) (low,1,a)")
 		},
+		"a default partition is split while the table is untracked": func(_ *testing.T, east, west *region) {
+			replicate("CREATE TABLE events (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE rest PARTITION OF events DEFAULT", east, west)
+			east.exec("INSERT INTO events VALUES (1), (11); SELECT roskva.untrack('events')")
+			converge(east, west)
+			migrate(`CREATE TABLE low (LIKE events); WITH moved AS (DELETE FROM rest WHERE id < 10 RETURNING *) INSERT INTO low TABLE moved;
+				ALTER TABLE events ATTACH PARTITION low FOR VALUES FROM (0) TO (10)`, west, east)
+			east.exec("INSERT INTO events VALUES (2); SELECT roskva.track('events', replicate => true)")
+			converge(east, west)
+			west.wantRows("SELECT tableoid::regclass, id FROM events", "(low,1) (low,2) (rest,11)")
+		},
 		"rows that change unseen are not handed over without them": func(t *testing.T, east, west *region) {
 			seal := func() error {
 				return east.fence.Seal(t.Context(), east.read().Revision, east.read().Run, []byte("{}"), time.Minute)
