@@ -19,6 +19,7 @@ func TestTracking(t *testing.T) {
 	onApps(t, map[string]func(*testing.T, *app){
 		"every kind of write": kindsOfWrite, "keys and names": keysAndNames, "partitions": partitions, "columns change": columnsChange,
 		"refusals": refusals, "all": allTables, "roles": roles, "backfill": backfill, "publish": publishBySQL, "locks": locks,
+		"changed while waiting": changedWhileWaiting, "inheritance": inheritance, "untrack after unseen writes": untrackAfterUnseenWrites,
 	})
 }
 

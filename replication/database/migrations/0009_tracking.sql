@@ -112,6 +112,9 @@ BEGIN
     IF EXISTS (SELECT FROM roskva.touchers WHERE function = p_former) AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = p_former) THEN
         EXECUTE format('DROP FUNCTION %s', p_former);
     END IF;
+EXCEPTION WHEN cardinality_violation THEN
+    -- An old snapshot shows a trigger that another transaction has altered beside the one that replaces it.
+    RAISE serialization_failure USING MESSAGE = format('the triggers of %s have changed since this transaction began', p_table), HINT = 'Try again.';
 END $$;
 
 -- Finds a table by its name as in SQL, or else letter for letter.
@@ -179,10 +182,26 @@ BEGIN
 END $$;
 
 -- Takes the lock that a change of triggers will take, so that what is read of the table in between stays true. A role that
--- may only make triggers may not lock; one that owns the table, or replicates it, may.
-CREATE FUNCTION roskva.hold_table(p_table regclass, p_mode text, p_wait interval) RETURNS void LANGUAGE sql AS $$
-    SELECT roskva.alter_gently(p_table, format('LOCK TABLE %s IN %s MODE', p_table, p_mode), p_wait) WHERE has_table_privilege(p_table, 'UPDATE');
-$$;
+-- may only make triggers may not lock.
+CREATE FUNCTION roskva.hold_table(p_table regclass, p_mode text, p_wait interval) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    name text := p_table::text;
+BEGIN
+    -- A trigger reaches partitions, but not the children of plain inheritance.
+    PERFORM roskva.alter_gently(p_table, format('LOCK TABLE %s %s IN %s MODE', CASE relkind WHEN 'r' THEN 'ONLY' END, name, p_mode), p_wait)
+    FROM pg_class WHERE oid = p_table AND has_table_privilege(oid, 'UPDATE');
+    IF to_regclass(name) IS DISTINCT FROM p_table THEN
+        RAISE serialization_failure USING MESSAGE = format('another table has just taken the place of %s', name), HINT = 'Try again.';
+    END IF;
+END $$;
+
+-- Roskva's role may lock every table that it replicates.
+CREATE FUNCTION roskva.hold_replicated(p_table regclass, p_wait interval) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM roskva.check_caller(p_table);
+    PERFORM roskva.hold_table(p_table, 'SHARE ROW EXCLUSIVE', p_wait);
+END $$;
 
 CREATE FUNCTION roskva.is_replicated(p_table regclass) RETURNS boolean LANGUAGE sql STABLE
 RETURN EXISTS (SELECT FROM roskva.tracked WHERE relation = p_table AND replicates);
@@ -242,12 +261,15 @@ BEGIN
     IF roskva.has_triggers(target, roskva.toucher(target, templates, replicates)) THEN
         RETURN templates;
     END IF;
-    PERFORM roskva.hold_table(target, 'SHARE ROW EXCLUSIVE', wait);
+    PERFORM CASE WHEN replicates THEN roskva.hold_replicated(target, wait) ELSE roskva.hold_table(target, 'SHARE ROW EXCLUSIVE', wait) END;
+    -- The wait may have been for a migration, so all is read again.
+    templates := roskva.plan_tracking(target, id, also);
     -- Every change to the table's rows is in the history.
     whole := (SELECT bool_and(fires) FROM roskva.tracked_parts WHERE root = target AND roskva.is_replicated(target));
     IF whole IS NULL AND replicate IS NOT TRUE THEN
         PERFORM roskva.put_triggers(target, templates, false, wait);
     ELSIF NOT roskva.follows() THEN
+        PERFORM roskva.plan_replicating(target);
         -- New triggers record the shape afresh, so check_shapes would never see what came before them,
         -- nor that they have taken the place of a disabled one.
         reshaped := roskva.reshaped_unseen(target) OR EXISTS (SELECT FROM roskva.tracked_parts WHERE root = target AND NOT fires);
@@ -298,6 +320,7 @@ BEGIN
     IF NOT replicated OR replicated AND NOT roskva.follows() THEN
         PERFORM roskva.hold_table(target, 'ACCESS EXCLUSIVE', wait);
         replicated := (SELECT replicates FROM roskva.tracked WHERE relation = target);
+        PERFORM roskva.touch_table(target) WHERE roskva.reshaped_unseen(target);
     END IF;
     IF NOT replicated THEN
         PERFORM roskva.drop_triggers(target, wait);

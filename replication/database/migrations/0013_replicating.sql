@@ -137,12 +137,11 @@ $$;
 -- takes over never passes rows of its own off as the history.
 CREATE FUNCTION roskva.apply_table(p_table text, p_detail jsonb) RETURNS void LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
-    target     regclass := to_regclass(p_table);
-    replicated boolean := roskva.is_replicated(target);
-    same       boolean := replicated AND p_detail ->> 'rows' = 'same';
+    target regclass := to_regclass(p_table);
+    same   boolean;
 BEGIN
     IF NOT p_detail ? 'templates' THEN
-        PERFORM roskva.drop_triggers(target, '5 seconds') WHERE replicated;
+        PERFORM roskva.drop_triggers(target, '5 seconds') WHERE roskva.is_replicated(target);
         -- The table may have been dropped here before the entry came.
         DELETE FROM roskva.shapes WHERE name = p_table AND replicates AND relation NOT IN (SELECT relation FROM roskva.tracked);
         DELETE FROM roskva.lost WHERE name = p_table;
@@ -150,12 +149,11 @@ BEGIN
     ELSIF target IS NULL THEN
         RAISE undefined_table USING MESSAGE = format('roskva: this region cannot take a row: it lacks the table %s', p_table);
     END IF;
+    PERFORM roskva.hold_table(target, 'SHARE ROW EXCLUSIVE', '5 seconds');
     PERFORM roskva.plan_replicating(target);
-    IF same THEN
-        -- New triggers record the shape afresh, so this is the last chance to see what has changed only here.
-        PERFORM roskva.hold_table(target, 'SHARE ROW EXCLUSIVE', '5 seconds');
-        PERFORM roskva.copy_again(target), roskva.touch_table(target) WHERE roskva.reshaped_unseen(target);
-    END IF;
+    same := roskva.is_replicated(target) AND p_detail ->> 'rows' = 'same';
+    -- New triggers record the shape afresh, so this is the last chance to see what has changed only here.
+    PERFORM roskva.copy_again(target), roskva.touch_table(target) WHERE same AND roskva.reshaped_unseen(target);
     PERFORM roskva.put_triggers(target, ARRAY(SELECT jsonb_array_elements_text(p_detail -> 'templates')), true, '5 seconds');
     IF p_detail ->> 'rows' = 'none' THEN
         EXECUTE format('SELECT NOT EXISTS (SELECT FROM %s)', target) INTO same;
