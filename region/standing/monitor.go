@@ -71,7 +71,7 @@ type Monitor struct {
 	leaving    leaving
 }
 
-// New returns a monitor that has read the database once.
+// New returns a monitor that has read the database once, however long that took.
 func New(ctx context.Context, cfg config.Node, sources Sources) (*Monitor, error) {
 	m := &Monitor{cfg: cfg, home: cfg.Home().Name, cell: cfg.Cell(), started: time.Now(), sources: sources, heard: map[string]time.Time{}, foundReady: map[string]time.Time{}, told: make(chan struct{}, 1)}
 	m.epoch, m.endEpoch = context.WithCancel(context.Background())
@@ -88,7 +88,9 @@ func (m *Monitor) Run(ctx context.Context, clients Clients, log *slog.Logger) {
 	marker.Go(func() { m.markStale(ctx, clients, refreshed) })
 	for {
 		tick := duty.Tick(m.cfg.Failover.Lease / readsPerLease)
-		trouble.Note(ctx, m.refresh(ctx))
+		bounded, cancel := context.WithTimeout(ctx, m.cfg.Failover.Lease/2)
+		trouble.Note(ctx, m.refresh(bounded))
+		cancel()
 		duty.Nudge(refreshed)
 		if health := m.Health(); health.Ready != wasReady {
 			if wasReady = health.Ready; !wasReady {
@@ -123,8 +125,6 @@ func (m *Monitor) markStale(ctx context.Context, clients Clients, refreshed <-ch
 }
 
 func (m *Monitor) refresh(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, m.cfg.Failover.Lease/2)
-	defer cancel()
 	m.mu.Lock()
 	table, recorded := m.status.Table, m.db.Ledger.Table
 	m.mu.Unlock()

@@ -27,6 +27,22 @@ func (l *freezingLedger) Read(ctx context.Context) (rules.Reading, error) {
 	return rules.Reading{Now: time.Now()}, ctx.Err()
 }
 
+// slowLedger takes a minute to answer.
+type slowLedger struct{ Ledger }
+
+func (slowLedger) Read(ctx context.Context) (rules.Reading, error) {
+	time.Sleep(time.Minute)
+	return rules.Reading{Now: time.Now()}, ctx.Err()
+}
+
+func TestASlowDatabaseDoesNotEndAStartingNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		if _, err := New(t.Context(), monitor("east", routing.Region{}).cfg, Sources{Ledger: slowLedger{}}); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 type toldClients struct{ current atomic.Bool }
 
 func (c *toldClients) SetStale(stale bool) { c.current.Store(!stale) }
