@@ -58,6 +58,19 @@ func (c *Cluster) Start(ctx context.Context, target string) error {
 	})
 }
 
+// AwaitServing waits until the target's nodes are past their start, which they do not outlast without their database.
+func (c *Cluster) AwaitServing(ctx context.Context, target string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("gave up after %v", startTimeout))
+	defer cancel()
+	members, err := c.resolve(target)
+	for _, m := range members {
+		if p := m.process.Load(); err == nil && m.kind == node && p != nil {
+			err = p.Await(ctx, func(ctx context.Context) error { return c.get(ctx, m, "/healthz", nil) })
+		}
+	}
+	return err
+}
+
 func (c *Cluster) change(target string, do func([]*member) error) error {
 	members, err := c.resolve(target)
 	if err != nil {

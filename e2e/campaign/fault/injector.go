@@ -72,6 +72,11 @@ func (in *Injector) Revive(ctx context.Context, names ...string) error {
 			return err
 		}
 	}
+	for _, name := range names {
+		if err := in.cluster.AwaitServing(ctx, name); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
