@@ -47,7 +47,7 @@ func Judge(all []Series, out io.Writer) (err error) {
 			if s.Quantity != l.quantity || len(s.Values) < minSamples {
 				continue
 			}
-			middle, last := level(s.Values[third:2*third]), level(s.Values[2*third:])
+			middle, last := baseline(s, all), level(s.Values[2*third:])
 			allowed := middle*(1+growth) + l.slack
 			if last > allowed {
 				err = errors.Join(err, fmt.Errorf("%s does not level off (%s): %.1f, and then %.1f", s.Of, l.quantity, middle, last))
@@ -61,6 +61,25 @@ func Judge(all []Series, out io.Writer) (err error) {
 		}
 	}
 	return err
+}
+
+// baseline is a process's level in the middle third. A leader does most of its group's work, so one that leads in the last
+// third is held to the level of whoever led in the middle one, if that is higher.
+func baseline(s Series, all []Series) float64 {
+	third := len(s.Values) / 3
+	own, group := level(s.Values[third:2*third]), slices.Max(s.Leads[2*third:])
+	var leading []float64
+	for _, other := range all {
+		for n, i := len(other.Values)/3, 0; i < n; i++ {
+			if group != "" && other.Quantity == s.Quantity && other.Leads[n+i] == group {
+				leading = append(leading, other.Values[n+i])
+			}
+		}
+	}
+	if len(leading) < minSamples {
+		return own
+	}
+	return max(own, level(leading))
 }
 
 // level is the upper quartile: above the troughs that pruning leaves, and below the peaks of a failover.

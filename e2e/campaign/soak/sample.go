@@ -3,6 +3,7 @@ package soak
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -24,6 +25,8 @@ const sampleEvery = 5 * time.Second
 type Series struct {
 	Quantity, Of string
 	Values       []float64
+	// Leads has the Raft group that the process led at each sample, or nothing.
+	Leads []string
 }
 
 type sampler struct{ series []Series }
@@ -46,12 +49,12 @@ func Sample(ctx context.Context, cluster *devcluster.Cluster) (stop func() []Ser
 	return func() []Series { cancel(); return <-done }
 }
 
-func (s *sampler) add(quantity, of string, value float64) {
+func (s *sampler) add(quantity, of, leads string, value float64) {
 	i := slices.IndexFunc(s.series, func(series Series) bool { return series.Quantity == quantity && series.Of == of })
 	if i < 0 {
 		i, s.series = len(s.series), append(s.series, Series{Quantity: quantity, Of: of})
 	}
-	s.series[i].Values = append(s.series[i].Values, value)
+	s.series[i].Values, s.series[i].Leads = append(s.series[i].Values, value), append(s.series[i].Leads, leads)
 }
 
 func (s *sampler) cluster(ctx context.Context, cluster *devcluster.Cluster) {
@@ -59,28 +62,32 @@ func (s *sampler) cluster(ctx context.Context, cluster *devcluster.Cluster) {
 	defer cancel()
 	info := cluster.Info()
 	for _, controller := range info.Controllers {
-		s.process(ctx, controller.Name, controller.URL, cluster.DataDir(controller.Name))
+		s.process(ctx, controller.Name, "controllers", controller.URL, cluster.DataDir(controller.Name))
 	}
 	for _, region := range info.Regions {
 		s.database(ctx, region.Name+"-db", region.Database.DSN)
 		for _, node := range region.Nodes {
-			s.process(ctx, node.Name, node.URL, node.Dir)
+			s.process(ctx, node.Name, fmt.Sprint(region.Name, "/", node.Cell), node.URL, node.Dir)
 		}
 	}
 }
 
-func (s *sampler) process(ctx context.Context, name, url, dir string) {
-	s.add(raftFolder, name, used(dir)/mebibyte)
-	for line := range strings.Lines(fetch(ctx, url+"/metrics")) {
+func (s *sampler) process(ctx context.Context, name, group, url, dir string) {
+	s.add(raftFolder, name, "", used(dir)/mebibyte)
+	metrics, leads := fetch(ctx, url+"/metrics"), ""
+	if strings.Contains(metrics, "\nroskva_raft_leader 1\n") {
+		leads = group
+	}
+	for line := range strings.Lines(metrics) {
 		metric, text, _ := strings.Cut(strings.TrimSpace(line), " ")
 		value, _ := strconv.ParseFloat(text, 64) // Comments have none.
 		switch metric {
 		case "process_resident_memory_bytes":
-			s.add(memory, name, value/mebibyte)
+			s.add(memory, name, leads, value/mebibyte)
 		case "go_goroutines":
-			s.add(goroutines, name, value)
+			s.add(goroutines, name, leads, value)
 		case "process_open_fds":
-			s.add(descriptors, name, value)
+			s.add(descriptors, name, leads, value)
 		}
 	}
 }
@@ -94,9 +101,9 @@ func (s *sampler) database(ctx context.Context, name, dsn string) {
 	const sql = "SELECT (SELECT count(*) FROM roskva.log), pg_total_relation_size('roskva.log'), (SELECT sum(size) FROM pg_ls_waldir())"
 	var rows, logBytes, walBytes float64
 	if conn.QueryRow(ctx, sql).Scan(&rows, &logBytes, &walBytes) == nil {
-		s.add(logRows, name, rows)
-		s.add(logTable, name, logBytes/mebibyte)
-		s.add(wal, name, walBytes/mebibyte)
+		s.add(logRows, name, "", rows)
+		s.add(logTable, name, "", logBytes/mebibyte)
+		s.add(wal, name, "", walBytes/mebibyte)
 	}
 }
 
